@@ -112,6 +112,16 @@ fn a_reset_that_is_garbled_or_contradicts_the_window_frees_nothing_early() {
 }
 
 #[test]
+fn a_reset_that_never_counts_down_does_not_keep_a_window_open() {
+    let bench = Bench::new(builder(VENUE));
+    for _ in 0..600 {
+        bench.answer(Call::get("/cancel"), 200, &[("x-left", "1996"), ("x-reset", "30000")], "{}");
+        bench.clock.advance(secs(1));
+        assert!(bench.pool("weight").used <= 4.0 * 31.0);
+    }
+}
+
+#[test]
 fn a_call_in_flight_at_the_windows_end_counts_in_the_next() {
     let bench = Bench::new(builder(VENUE));
     bench.answer(Call::get("/book"), 200, &[("x-left", "1000"), ("x-reset", "1000")], "{}");

@@ -32,6 +32,9 @@ pub(crate) struct Anchored {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Window {
     end: End,
+    /// A period after the first report, when the window is over whatever later replies say. Without this bound, a header
+    /// that never counts down would keep one window open until it was full.
+    over_by: Time,
     /// What the calls cost whose replies placed them in this window.
     own: Units,
     /// The venue's highest report, plus what we have spent that the report may not include.
@@ -58,6 +61,10 @@ impl End {
     /// Windows end at least a period apart, so two ends that are closer are those of one window.
     fn is_same_as(self, other: End, period: Span) -> bool {
         self.latest.max(other.latest) - self.earliest.min(other.earliest) < period
+    }
+
+    fn at_most(self, bound: Time) -> End {
+        End { earliest: self.earliest.min(bound), latest: self.latest.min(bound) }
     }
 
     /// Combines two reports of one end. If they contradict each other, the later is the safer.
@@ -121,11 +128,12 @@ impl Anchored {
         let is_first_report = self.window.is_none();
         let window = self.window.get_or_insert(Window {
             end,
+            over_by: end.latest.max(report.received + period + period.part(DRIFT)),
             own: Units::ZERO,
             reported: Units::ZERO,
             outside: OutsideUsage::default(),
         });
-        window.end = window.end.narrowed(end);
+        window.end = window.end.narrowed(end).at_most(window.over_by);
         window.own += cost;
         window.reported = window.reported.max(report.used_with(self.unreported));
         let outside = report.used - window.own - self.log.used - report.held;
