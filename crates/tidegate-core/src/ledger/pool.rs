@@ -154,7 +154,8 @@ impl Pool {
             Meter::Quota(quota) if !(quota.used + quota.earned + self.holds.total()).is_zero() => {
                 return Time::NEVER;
             }
-            Meter::Earned(earned) if !earned.used.is_zero() => return Time::NEVER,
+            // A bot can ask for the figures of any number of accounts, so only a quota that we spend is kept for ever.
+            Meter::Earned(earned) if !earned.spent.is_zero() => return Time::NEVER,
             Meter::Earned(_) => LEARNED_FOR,
             _ if self.limits != self.agreement.limits => LEARNED_FOR,
             Meter::Bucket(bucket) => {

@@ -178,3 +178,16 @@ fn a_figure_is_wanted_at_first_and_then_as_the_quota_is_used() {
     bench.answer(entries(1), 200, &[], OK);
     assert!(is_wanted());
 }
+
+#[test]
+fn a_quota_that_was_only_asked_about_is_forgotten_after_a_day() {
+    for (has_traded, used) in [(false, 0.0), (true, 501.0)] {
+        let bench = api();
+        state(&bench, 500, 20_000);
+        if has_traded {
+            bench.answer(entries(1), 200, &[], OK);
+        }
+        bench.clock.advance(secs(25 * 3_600));
+        assert_eq!(bench.pool("actions").used, used);
+    }
+}
