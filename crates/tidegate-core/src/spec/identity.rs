@@ -55,8 +55,8 @@ impl Identity {
             let value = request.text(field)?;
             match claim {
                 Some(claim) => fingerprint(&parts_of(&value)?.text(claim)?),
-                // ccxt writes some wallet addresses without their `0x`.
-                None if is_hex(&value, 40) && header_of(field).is_none() => {
+                // ccxt writes some wallet addresses without their `0x`. In another field, such a value may be an API key.
+                None if is_hex(&value, 40) && field.to_ascii_lowercase().ends_with("address") => {
                     fingerprint(&format!("0x{value}"))
                 }
                 None => fingerprint(&value),

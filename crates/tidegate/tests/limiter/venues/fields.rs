@@ -152,3 +152,13 @@ fn a_bad_value_is_refused_with_its_line() {
         assert!(error.contains(expected) && error.contains('3'), "{error}");
     }
 }
+
+#[test]
+fn only_a_field_for_an_address_takes_forty_hex_digits_for_a_wallet() {
+    let digits = "ab".repeat(20);
+    for (field, key) in [("vaultAddress", format!("0x{digits}")), ("key", digits.clone())] {
+        let bench = acme(&format!("identity.field = '{field}'"));
+        let (in_field, by_key) = (Call::get(format!("/a?{field}={digits}")), Call::get("/a").api_key(key));
+        assert_eq!(account(&bench, &in_field), account(&bench, &by_key), "{field}");
+    }
+}
