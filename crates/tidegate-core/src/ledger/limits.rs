@@ -38,6 +38,11 @@ named!(pub(crate) Shape, "shape", {
 });
 
 impl Shape {
+    /// Whether each cost counts in full until a window ends or passes it.
+    pub(crate) fn is_window(self) -> bool {
+        matches!(self, Shape::Fixed | Shape::Anchored | Shape::Sliding)
+    }
+
     /// Whether costs count for ever.
     pub(crate) fn is_quota(self) -> bool {
         matches!(self, Shape::Quota | Shape::Earned)

@@ -53,12 +53,7 @@ impl Quote {
             route: self.route_name().to_owned(),
             priority: self.priority,
             mutating: self.mutating,
-            costs: self
-                .charges
-                .iter()
-                .filter(|charge| charge.pool.nonce.is_none() && !charge.is_report_only)
-                .map(cost)
-                .collect(),
+            costs: self.charges.iter().filter(|charge| charge.is_budget()).map(cost).collect(),
         }
     }
 }

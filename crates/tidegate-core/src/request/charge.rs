@@ -98,6 +98,11 @@ impl Charge {
         }
     }
 
+    /// Whether the call spends from this pool. A turn with an API key is no budget, nor is a pool that is only reported.
+    pub(crate) fn is_budget(&self) -> bool {
+        self.pool.nonce.is_none() && !self.is_report_only
+    }
+
     /// What the call is charged, allowing for any cost that the pool has learned.
     pub(crate) fn price(&self, pool: &Pool, quote: &Quote, now: Time) -> Price {
         pool.price(self.cost, self.case, quote.is_read(), now)

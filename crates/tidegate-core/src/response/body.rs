@@ -9,7 +9,6 @@ use serde::de::{Deserializer, Error, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Value, json};
 
 use super::LONGEST_PARSED;
-
 use crate::spec::fields::looks_like_json;
 
 pub(crate) enum Body {

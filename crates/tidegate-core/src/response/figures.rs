@@ -11,7 +11,7 @@ use crate::ledger::{Shape, StatedSize, TimeLeft};
 use crate::request::charge::Charge;
 use crate::request::quote::Quote;
 use crate::spec::expr::CostRule;
-use crate::spec::fields::Fields;
+use crate::spec::fields::{Fields, items_of};
 use crate::spec::pool_reports::{BodyReport, RouteReport};
 use crate::spec::pools::{PoolRule, UsageHeader};
 use crate::values::names::same;
@@ -141,8 +141,7 @@ fn in_reply(report: &RouteReport, content: Content<'_>, parsed: Option<&Value>) 
     let part = parsed.is_none().then(|| body::read_part(headers, body, &report.at)).flatten();
     let mut figures = None;
     parsed.or(part.as_ref())?.visit(&report.at, &mut |found| {
-        let items = found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice);
-        let Some(item) = items.iter().find(|item| report.filter.holds(*item)) else { return };
+        let Some(item) = items_of(found).iter().find(|item| report.filter.holds(*item)) else { return };
         let read =
             |rule: &Option<CostRule>| rule.as_ref().map_or(Some(None), |rule| rule.exact(item).map(Some));
         if let (Some(limit), Some(refill), Some(used)) =

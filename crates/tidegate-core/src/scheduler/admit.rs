@@ -68,51 +68,44 @@ impl<T> Engine<T> {
         let grant = |engine: &mut Self, would, pass: &mut Pass<'_>| {
             Ok(Grant { since, would, ..engine.grant(ticket, &quote, is_light, pass.ledger, pass.moment) })
         };
-        let decision =
-            match assess(&quote, self.call(ticket), is_light, &[], &pass.blocked, pass.ledger, pass.moment) {
-                // The bound on pools holds even for an observer.
-                Err(error) if !self.is_observing || error.kind() == ErrorKind::Overloaded => Err(error),
-                Err(error) => grant(self, Some(ObservedDecision::Refuse(error.kind())), pass),
-                Ok(found) if self.is_observing => {
-                    let pacing = found.pacing.filter(|pacing| pacing.likely < deadline);
-                    grant(
-                        self,
-                        found.wait_reason.or(pacing).map(|wait| wait.would(&quote, deadline, now)),
-                        pass,
-                    )
+        let found = assess(&quote, self.call(ticket), is_light, &[], &pass.blocked, pass.ledger, pass.moment);
+        let decision = match found {
+            // The bound on pools holds even for an observer.
+            Err(error) if !self.is_observing || error.kind() == ErrorKind::Overloaded => Err(error),
+            Err(error) => grant(self, Some(ObservedDecision::Refuse(error.kind())), pass),
+            Ok(found) if self.is_observing => {
+                let pacing = found.pacing.filter(|pacing| pacing.likely < deadline);
+                grant(self, found.wait_reason.or(pacing).map(|wait| wait.would(&quote, deadline, now)), pass)
+            }
+            Ok(mut found) => {
+                if self.queue.nonces.holds_back(&quote, ticket, &found) {
+                    found.add(WaitReason::passing(Cause::EarlierNonce, None, now + POLL, now));
                 }
-                Ok(mut found) => {
-                    if self.queue.nonces.holds_back(&quote, ticket, &found) {
-                        found.add(WaitReason::passing(Cause::EarlierNonce, None, now + POLL, now));
-                    }
-                    let pacing = found
-                        .pacing
-                        .filter(|wait| found.wait_reason.is_none() && wait.likely < first_deadline);
-                    if let Some(pacing) = pacing {
-                        found.add(pacing);
-                    }
-                    let gives_up = |wait_reason: WaitReason| {
-                        let timeout = quote.client_timeout.filter(|_| wait_reason.is_a_stop());
-                        wait_reason
-                            .rules_out(timeout.map_or(deadline, |timeout| deadline.min(since + timeout)), now)
-                    };
-                    match (found.wait_reason, overdue) {
-                        (None, None) => grant(self, None, pass),
-                        (None, Some(wait_reason)) => Err(wait_reason.refusal(&quote, now)),
-                        (Some(wait_reason), _) if gives_up(wait_reason) => {
-                            Err(wait_reason.refusal(&quote, now))
+                let pacing =
+                    found.pacing.filter(|wait| found.wait_reason.is_none() && wait.likely < first_deadline);
+                if let Some(pacing) = pacing {
+                    found.add(pacing);
+                }
+                let gives_up = |wait_reason: WaitReason| {
+                    let timeout = quote.client_timeout.filter(|_| wait_reason.is_a_stop());
+                    wait_reason
+                        .rules_out(timeout.map_or(deadline, |timeout| deadline.min(since + timeout)), now)
+                };
+                match (found.wait_reason, overdue) {
+                    (None, None) => grant(self, None, pass),
+                    (None, Some(wait_reason)) => Err(wait_reason.refusal(&quote, now)),
+                    (Some(wait_reason), _) if gives_up(wait_reason) => Err(wait_reason.refusal(&quote, now)),
+                    (Some(wait_reason), _) => {
+                        self.keep_place(ticket, &quote, &found, pass);
+                        self.review_lane(id, wait_reason, pass);
+                        if let Some(lane) = self.queue.lane_mut(id) {
+                            lane.is_paced = pacing.is_some();
                         }
-                        (Some(wait_reason), _) => {
-                            self.keep_place(ticket, &quote, &found, pass);
-                            self.review_lane(id, wait_reason, pass);
-                            if let Some(lane) = self.queue.lane_mut(id) {
-                                lane.is_paced = pacing.is_some();
-                            }
-                            return false;
-                        }
+                        return false;
                     }
                 }
-            };
+            }
+        };
         self.decide(id, ticket, decision, pass);
         true
     }

@@ -116,8 +116,7 @@ impl ReplyEffects<'_> {
         if !(is_evidence && is_of_this_pool && charge.pool.may_be_lowered()) || receipt.price.cost.is_zero() {
             return None;
         }
-        let budgets =
-            quote.charges.iter().filter(|other| other.pool.nonce.is_none() && !other.is_report_only);
+        let budgets = quote.charges.iter().filter(|other| other.is_budget());
         let fullest = budgets.map(|other| ledger.open(other, moment).fullness()).max()?;
         let pool = ledger.open(charge, moment);
         if pool.fullness() < fullest {

@@ -136,8 +136,7 @@ impl Event {
 
     /// What the call cost in the end, by pool. Its turn with a key is no budget, and is left out.
     pub(crate) fn costs(&self) -> impl Iterator<Item = (&str, Units)> {
-        let is_budget = |charge: &Charge| charge.pool.nonce.is_none() && !charge.is_report_only;
-        let budgets = self.quote.charges.iter().enumerate().filter(move |(_, charge)| is_budget(charge));
+        let budgets = self.quote.charges.iter().enumerate().filter(|(_, charge)| charge.is_budget());
         budgets.filter_map(|(at, charge)| {
             let cost = match &self.ending {
                 Ending::Replied(reply) => self.final_cost(at, charge, reply.charges.get(at)?),

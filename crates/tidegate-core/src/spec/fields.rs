@@ -84,6 +84,11 @@ pub(crate) fn unquoted(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
+/// The items of a list, or any other value as the only item.
+pub(crate) fn items_of(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}
+
 pub(crate) fn fields_of(object: &Value) -> Vec<(String, String)> {
     let fields = object.as_object().into_iter().flatten();
     fields
@@ -181,7 +186,7 @@ impl<'a> Params<'a> {
     }
 
     /// The segment of the path that the route's name has as `{name}`.
-    fn segment(&self, name: &str) -> Option<Cow<'a, str>> {
+    pub(crate) fn segment(&self, name: &str) -> Option<Cow<'a, str>> {
         let Subject::Http { target, .. } = &self.call.subject else { return None };
         let pattern = self.route.split('?').next()?.split_once(" /")?.1;
         let segments = |path: &'a str| path.split('/').filter(|segment| !segment.is_empty());

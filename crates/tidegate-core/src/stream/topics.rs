@@ -7,7 +7,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::spec::fields::{Fields, unquoted};
+use crate::spec::fields::{Fields, items_of, unquoted};
 use crate::spec::streams::Costs;
 use crate::spec::streams::sockets::SocketRule;
 use crate::values::{Error, ErrorKind, Units};
@@ -38,7 +38,7 @@ impl Topics {
         for path in paths {
             let mut parts = Vec::new();
             message.visit(path, &mut |found| {
-                for item in found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice) {
+                for item in items_of(found) {
                     parts.extend(listed_in(&unquoted(item), list_after));
                 }
             });

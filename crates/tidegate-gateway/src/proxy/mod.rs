@@ -11,8 +11,7 @@ pub(crate) mod wait_limits;
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::request::Parts;

@@ -5,12 +5,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::limits::{PoolLimits, Shape};
+use crate::ledger::limits::PoolLimits;
 use crate::ledger::pool::Pool;
 use crate::ledger::sizing::periods_before_retry;
 use crate::values::{Span, Time, Units};
 
-/// A refusal at a usage below the limit divided by this is put down to some other limit. So this is also the floor.
+/// A refusal at a usage below the limit divided by this is put down to some other limit. So no limit falls further.
 const MOST_LOWERED: u64 = 8;
 /// A refusal at this percentage of the limit or more is explained by the usage, and says nothing about the limit.
 const FULL_PERCENT: u64 = 90;
@@ -88,7 +88,7 @@ impl Pool {
 
     /// Lowers the limit to the usage at which a call was refused, unless that usage explains the refusal.
     pub(crate) fn lower_limit(&mut self, refusal: Refusal, now: Time) {
-        if !matches!(self.limits.shape, Shape::Fixed | Shape::Anchored | Shape::Sliding) {
+        if !self.limits.shape.is_window() {
             return;
         }
         let (full, known) = (self.unlowered_limits().limit, self.corrections.lowering);

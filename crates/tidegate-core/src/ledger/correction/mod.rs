@@ -82,8 +82,7 @@ impl Pool {
         call: Option<(CostCase, &str)>,
         now: Time,
     ) -> Option<LearnedCost<'_>> {
-        let counts_in_windows = matches!(self.limits.shape, Shape::Fixed | Shape::Anchored | Shape::Sliding);
-        if !counts_in_windows || report.used > self.unlowered_limits().limit {
+        if !self.limits.shape.is_window() || report.used > self.unlowered_limits().limit {
             return None;
         }
         self.corrections.slow_start.on_accepted(report.used);

@@ -13,7 +13,7 @@ use super::quote::Quote;
 use crate::ledger::VenueClock;
 use crate::spec::fields::{Fields, Params};
 use crate::spec::share::Share;
-use crate::values::{Call, Span, Subject, Time, UnixTime, split_target};
+use crate::values::{Call, Span, Subject, Time, UnixTime};
 
 /// For how long a read can join an identical call that is in flight, even if the route keeps no replies.
 const JOINABLE_FOR: Span = Span::secs(1);
@@ -74,7 +74,7 @@ impl Quote {
         let (share, Subject::Http { method, target }) = (self.route.share.as_ref()?, &call.subject) else {
             return None;
         };
-        let (keep, params) = (share.keep?, Params::new(call, &[]));
+        let (keep, params) = (share.keep?, self.params(call));
         let refuses_cache = headers
             .get_all("cache-control")
             .iter()
@@ -95,7 +95,7 @@ impl Quote {
         let Some(rule) = &share.candles else {
             return Some(Sharing { identity: identity(&|_| None), keep, candles: None, series: None });
         };
-        let length = candle_length(&self.parameter(&rule.interval, call, target)?)?;
+        let length = candle_length(&self.parameter(&rule.interval, call)?)?;
         let candles = Candles { length, rows: rule.rows.clone(), has_range: rule.range.is_some() };
         let series = rule.range.as_ref().zip(rule.newest).and_then(|([start, end], newest)| {
             Some(Arc::new(Series {
@@ -174,12 +174,12 @@ impl Quote {
     }
 
     /// The value of a parameter. A name in braces means that segment of the route's path.
-    fn parameter(&self, field: &str, call: &Call, target: &str) -> Option<String> {
-        let mut segments = self.route.name.rsplit('/').zip(split_target(target).0.rsplit('/'));
-        let in_path = segments.find(|(name, _)| field.starts_with('{') && *name == field);
-        in_path
-            .map(|(_, text)| text.to_owned())
-            .or_else(|| Params::new(call, &self.route.defaults).text(field))
+    fn parameter(&self, field: &str, call: &Call) -> Option<String> {
+        let params = Params::new(call, &self.route.defaults).on_route(&self.route.name);
+        match field.strip_prefix('{').and_then(|name| name.strip_suffix('}')) {
+            Some(name) => params.segment(name).map(String::from),
+            None => params.text(field),
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 use super::body::{self, Body};
 use super::{LONGEST_PARSED, headers};
 use crate::request::share::{Candles, SendTime, Sharing};
-use crate::spec::fields::{Fields, unquoted};
+use crate::spec::fields::{Fields, items_of, unquoted};
 use crate::values::{Span, UnixTime};
 
 /// A lifetime so short that the reply serves only the reads that were made before its call was sent.
@@ -45,7 +45,7 @@ impl Candles {
         let mut newest = None;
         reply.visit(&self.rows, &mut |found| {
             // A venue's file may point at the opening times themselves, and some venues list those in a column.
-            for item in found.as_array().map_or(std::slice::from_ref(found), Vec::as_slice) {
+            for item in items_of(found) {
                 newest = newest.max(newest_open(item).or_else(|| time(item)));
             }
         });
