@@ -17,8 +17,8 @@ const LONG_WINDOW: Span = Span::secs(5);
 const BURST_PERCENT: u64 = 70;
 /// Account reads may burst by this much more, so that a download does not keep them waiting.
 const ACCOUNT_LEAD_PERCENT: u64 = 5;
-/// The same for a light read. It is bounded, because many bots that rest briefly could otherwise fill the window early
-/// and leave no room for orders.
+/// The same for a light read that costs over 1% of the pool. It is bounded, because many bots that rest briefly could
+/// otherwise fill the window early and leave no room for orders. A cheaper one is not spread at all.
 const LIGHT_LEAD_PERCENT: u64 = 12;
 /// Trading shrinks the burst, but never below this percentage.
 const LEAST_BURST_PERCENT: u64 = 20;
@@ -119,7 +119,8 @@ impl Pool {
         }
         let cost = with_peers(request.cost);
         let fits = self.meter.ready_at(before, cost, expected, &context);
-        let spread = is_long.then(|| self.spread_until(request, before + cost, expected, &context));
+        let is_spread = is_long && !(is_light && request.cost <= most_light.scale_down(1, 2));
+        let spread = is_spread.then(|| self.spread_until(request, before + cost, expected, &context));
         let likely = spread.flatten().map_or(fits, |at| at.max(fits));
 
         // While higher-priority reads draw on the pool, this call may yet be promoted, and then leaves them no reserve.
