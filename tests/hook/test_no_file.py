@@ -100,16 +100,16 @@ def test_mexc_loads_its_markets_though_it_changes_its_rate_limit(asynchronous):
 
 
 def test_each_key_has_ccxts_pace_and_bots_on_one_key_share_it():
-    def kucoin(key):
-        exchange = harness.client("kucoin", {}, bot=key, config={"rateLimit": HOUR_MS})
+    def bitstamp(key):
+        exchange = harness.client("bitstamp", {}, bot=key, config={"rateLimit": HOUR_MS})
         answered(exchange)
         return tidegate.attach(exchange, max_wait=0)
 
-    kucoin("first").privateGetAccounts()
-    kucoin("second").privateGetAccounts()
-    kucoin("third").publicGetTimestamp()
+    bitstamp("first").privatePostBalance()
+    bitstamp("second").privatePostBalance()
+    bitstamp("third").publicGetTicker()
     with pytest.raises(ccxt.RateLimitExceeded, match="Tidegate did not send"):
-        kucoin("first").publicGetTimestamp()
+        bitstamp("first").publicGetTicker()
 
 
 def test_with_ccxts_limiter_off_nothing_is_paced():
