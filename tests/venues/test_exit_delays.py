@@ -3,8 +3,9 @@
 import json
 import subprocess
 
+import ccxt
 import pytest
-from harness import TIMEOUT_SECONDS, binary
+from harness import TIMEOUT_SECONDS, Simulator, binary, client
 
 import tidegate
 
@@ -42,3 +43,15 @@ def test_a_429_at_coinbase_holds_a_read_of_balances_for_about_a_second():
     read = limiter.try_acquire("GET", "/v2/accounts", api_key="key")
     assert read.finish(429, {}, '{"errors":[{"id":"rate_limit_exceeded"}]}').verdict == "rate_limited"
     assert limiter.wait_time("GET", "/v2/accounts", api_key="key") < 2
+
+
+def test_no_breaker_holds_a_ticker_that_ccxt_reads_from_a_list_of_markets():
+    with Simulator("hyperliquid") as venue:
+        exchange = tidegate.attach(client("hyperliquid", venue.bases), store="memory")
+        exchange.load_markets()
+        venue.fault(status=502, times=7)
+        for _ in range(7):
+            with pytest.raises(ccxt.ExchangeNotAvailable) as raised:
+                exchange.fetch_ticker("ETH/USDC:USDC")
+            assert "Tidegate did not send" not in str(raised.value)
+        assert exchange.fetch_ticker("ETH/USDC:USDC")["last"] > 0

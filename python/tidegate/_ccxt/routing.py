@@ -104,8 +104,8 @@ class Router:
             priority: Priority | None = "history" if bot == SEARCH_BOT else None
             api_key, held, final_cost = request.api_key, None, None
             # The file gives the priority, but cannot know that a cancel is waiting for ccxt to load its
-            # markets.
-            serves_exit = intent.is_urgent(exchange)
+            # markets, or that ccxt reads a list of all markets to give the price of one.
+            serves_exit = intent.is_urgent(exchange) or (kind == "read" and bool(exchange.markets))
         else:
             upstream = endpoint.origin if stock_url else None
             limiter = self._limiter(f"ccxt-{exchange.id}", upstream, proxy, own_rate.POOLS)
