@@ -190,7 +190,7 @@ class Simulator(Service):
     """`tidegate sim VENUE FLAGS...`, and a plain simulator for each other venue that its client calls."""
 
     def __init__(self, venue: str, *flags: str) -> None:
-        row = ROWS.get(venue)
+        row, self._others = ROWS.get(venue), contextlib.ExitStack()
         with contextlib.ExitStack() as started:
             others = (
                 {other: started.enter_context(Simulator(other)) for other in row.also_calls} if row else {}

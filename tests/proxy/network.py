@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import certifi
-from harness import ROOT, Process, Simulator
+from harness import ROOT, Process, Simulator, binary
 from venue_table import ROWS
 
 from .certificates import Certificates
@@ -109,7 +109,8 @@ class Network:
     def _start_front(self, settings: dict[str, object]) -> Process:
         (self.folder / "network.json").write_text(json.dumps(settings))
         unshare = ["unshare", "--user", "--map-root-user", "--net", "--mount"]
-        python = ["env", f"PYTHONPATH={ROOT / 'tests'}", sys.executable, "-m", "proxy.front"]
+        variables = [f"PYTHONPATH={ROOT / 'tests'}", f"TIDEGATE_BIN={binary()}"]
+        python = ["env", *variables, sys.executable, "-m", "proxy.front"]
         front = Process([*unshare, *python, self.folder, USER_PROXY])
         try:
             front.read_line()

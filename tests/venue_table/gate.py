@@ -50,7 +50,9 @@ GATE = Row(
     },
     loads=[
         SPOT_LOAD,
-        Load({"orders": "futures_place@{account}"}, symbol=SWAP, window_seconds=1, needs_the_cpu=True),
+        Load(
+            {"orders": "futures_place@{account}"}, loops=8, symbol=SWAP, window_seconds=1, needs_the_cpu=True
+        ),
     ],
 )
 ROWS = [
