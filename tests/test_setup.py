@@ -143,7 +143,7 @@ def confined(urls, stand_in):
     """`urls`, with every host but loopback replaced."""
     if isinstance(urls, dict):
         return {key: confined(value, stand_in) for key, value in urls.items()}
-    return re.sub(r"^\w+://(?!127\.0\.0\.1:)[^/]+", stand_in, urls)
+    return urls and re.sub(r"^\w+://(?!127\.0\.0\.1:)[^/]+", stand_in, urls)
 
 
 def is_routed(urls, gateway):
@@ -157,6 +157,7 @@ def is_routed(urls, gateway):
 def prepared(exchange, stand_in=None, venue=None):
     config = settings(venue or exchange.id, "key")
     exchange.options.update(config.pop("options"))
+    exchange.urls = exchange.deep_extend(exchange.urls, config.pop("urls", {}))
     vars(exchange).update(config)
     exchange.urls["api"] = confined(exchange.urls["api"], stand_in or closed_url())
     return exchange

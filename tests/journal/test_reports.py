@@ -38,7 +38,10 @@ def simulator_for(market):
 
 @contextlib.contextmanager
 def without_client_ids(bot):
-    """Stops the client id that ccxt makes up on Binance and OKX from being sent."""
+    """Keeps out the client id that ccxt makes up on Binance and OKX, and a null one on Bitvavo."""
+
+    def encode_without_nulls(body):
+        return json.dumps({name: value for name, value in body.items() if value is not None})
 
     def encode(body):
         return re.sub(r'"clOrdId": "\w+"', '"clOrdId": ""', json.dumps(body))
@@ -46,6 +49,8 @@ def without_client_ids(bot):
     with contextlib.ExitStack() as patches:
         if bot.id == "okx":
             patches.enter_context(mock.patch.object(bot, "json", encode))
+        elif bot.id == "bitvavo":
+            patches.enter_context(mock.patch.object(bot, "json", encode_without_nulls))
         elif bot.id.startswith("binance"):
             patches.enter_context(mock.patch.object(bot, "generate_client_order_id", return_value=""))
         yield
