@@ -77,9 +77,9 @@ impl Pool {
             expected.kept += self.demand.expected(request.priority, now, &self.limits);
         }
         let (is_long, most_light) = (self.is_long_window_for(request.priority), self.most_for_light_read());
+        let is_cheap = request.cost <= most_light.scale_down(1, 2);
         // Costly reads expire in large steps, between which a full window would have no room at all.
-        let is_costly =
-            request.cost > most_light.scale_down(1, 2) && self.traffic.has_read_below(request.cost);
+        let is_costly = !is_cheap && self.traffic.has_read_below(request.cost);
         if is_long && is_costly && !is_light {
             // A light read may use the headroom of other reads, so only the rest is added.
             let headroom = reserve(promoted).kept - reserve(true).kept;
@@ -119,7 +119,7 @@ impl Pool {
         }
         let cost = with_peers(request.cost);
         let fits = self.meter.ready_at(before, cost, expected, &context);
-        let is_spread = is_long && !(is_light && request.cost <= most_light.scale_down(1, 2));
+        let is_spread = is_long && !(is_light && is_cheap);
         let spread = is_spread.then(|| self.spread_until(request, before + cost, expected, &context));
         let likely = spread.flatten().map_or(fits, |at| at.max(fits));
 
