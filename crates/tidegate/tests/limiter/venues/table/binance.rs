@@ -40,6 +40,26 @@ pub(super) const REPLIES: Replies = (
 );
 pub(super) const FIREWALL: &[(u16, &str)] = &[(403, "<html>"), (429, "<html>")];
 
+/// What Binance spot and Binance.US have in common.
+const SPOT: Row = Row {
+    orders: &[SPOT_ORDERS],
+    replies: &[REPLIES],
+    cancel: "DELETE /api/v3/order",
+    uncertain_limits: FIREWALL,
+    exits_need: &[
+        "GET /api/v3/ticker/24hr?symbol=A",
+        "GET /api/v3/depth?symbol=A",
+        "GET /api/v3/myTrades?symbol=A",
+    ],
+    exits_do_not_need: &[
+        "GET /api/v3/klines?symbol=A",
+        "GET /api/v3/ticker/24hr",
+        "POST /api/v3/orderList/oto?workingSide=BUY",
+    ],
+    has_envelope: false,
+    ..Row::USUAL
+};
+
 pub(super) const ROWS: &[Row] = &[
     Row {
         venue: "binance",
@@ -56,21 +76,7 @@ pub(super) const ROWS: &[Row] = &[
                 ],
             },
         ],
-        replies: &[REPLIES],
-        cancel: "DELETE /api/v3/order",
-        uncertain_limits: FIREWALL,
-        exits_need: &[
-            "GET /api/v3/ticker/24hr?symbol=A",
-            "GET /api/v3/depth?symbol=A",
-            "GET /api/v3/myTrades?symbol=A",
-        ],
-        exits_do_not_need: &[
-            "GET /api/v3/klines?symbol=A",
-            "GET /api/v3/ticker/24hr",
-            "POST /api/v3/orderList/oto?workingSide=BUY",
-        ],
-        has_envelope: false,
-        ..Row::USUAL
+        ..SPOT
     },
     Row {
         venue: "binance-coinm",
@@ -99,25 +105,7 @@ pub(super) const ROWS: &[Row] = &[
         has_envelope: false,
         ..Row::USUAL
     },
-    Row {
-        venue: "binance-us",
-        orders: &[SPOT_ORDERS],
-        replies: &[REPLIES],
-        cancel: "DELETE /api/v3/order",
-        uncertain_limits: FIREWALL,
-        exits_need: &[
-            "GET /api/v3/ticker/24hr?symbol=A",
-            "GET /api/v3/depth?symbol=A",
-            "GET /api/v3/myTrades?symbol=A",
-        ],
-        exits_do_not_need: &[
-            "GET /api/v3/klines?symbol=A",
-            "GET /api/v3/ticker/24hr",
-            "POST /api/v3/orderList/oto?workingSide=BUY",
-        ],
-        has_envelope: false,
-        ..Row::USUAL
-    },
+    Row { venue: "binance-us", ..SPOT },
     Row {
         venue: "binance-usdm",
         orders: &[
