@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::json::amounts;
 use crate::request::quote::Quote;
 use crate::request::tag::Tag;
-use crate::scheduler::{Ending, Event, ObservedDecision};
+use crate::scheduler::{Completion, Ending, ObservedDecision};
 use crate::values::names::printable;
 use crate::values::{Content, ErrorKind, Reply, Span, Units, UnixTime, Verdict};
 
@@ -71,12 +71,12 @@ impl AuditEntry {
     }
 
     /// The entry for a call that had a permit.
-    pub fn settled(event: &Event, reply: Option<&Reply<'_>>, time: UnixTime) -> AuditEntry {
+    pub fn settled(completion: &Completion, reply: Option<&Reply<'_>>, time: UnixTime) -> AuditEntry {
         let (wait, would) =
-            event.grant.as_ref().map_or((Span::ZERO, None), |grant| (grant.wait(), grant.would));
-        let (ending, verdict) = match &event.ending {
+            completion.grant.as_ref().map_or((Span::ZERO, None), |grant| (grant.wait(), grant.would));
+        let (ending, verdict) = match &completion.ending {
             Ending::Replied(parsed) => ("replied", Some(parsed.verdict.as_str())),
-            Ending::NotSent(_) if event.refusal.is_some() => ("refused", None),
+            Ending::NotSent(_) if completion.refusal.is_some() => ("refused", None),
             Ending::NotSent(_) => ("not_sent", None),
             Ending::MaybeSent(_) => ("maybe_sent", None),
             Ending::Shared(_) => ("shared", None),
@@ -87,17 +87,17 @@ impl AuditEntry {
             None => (None, None),
         };
         let mut costs = BTreeMap::<&str, Units>::new();
-        for (pool, cost) in event.costs() {
+        for (pool, cost) in completion.costs() {
             *costs.entry(pool).or_default() += cost;
         }
         AuditEntry {
             ending,
             verdict,
             costs: costs.into_iter().map(|(pool, cost)| (pool.to_owned(), cost.to_f64())).collect(),
-            duration_ms: Some(milliseconds(event.at - event.sent())),
+            duration_ms: Some(milliseconds(completion.at - completion.sent())),
             would_wait_ms,
             would_refuse,
-            ..AuditEntry::unsent(&event.quote, event.refusal, wait, time)
+            ..AuditEntry::unsent(&completion.quote, completion.refusal, wait, time)
         }
         .with(reply)
     }

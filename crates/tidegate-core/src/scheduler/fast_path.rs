@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::assess::{BlockedPools, assess};
 use super::stats::{count_admitted, count_ending};
-use super::{Engine, Event, Grant, Ticket};
+use super::{Completion, Engine, Grant, Ticket};
 use crate::ledger::Ledger;
 use crate::request::quote::Quote;
 use crate::values::{Now, Time};
@@ -39,14 +39,14 @@ impl<T> Engine<T> {
         Some(grant)
     }
 
-    /// Settles a call if the engine is idle, and returns whether it was. Otherwise the event must go to
+    /// Settles a call if the engine is idle, and returns whether it was. Otherwise the completion must go to
     /// [`end`](Engine::end).
-    pub fn try_settle(&mut self, event: &Event, ledger: &mut Ledger, now: Now) -> bool {
+    pub fn try_settle(&mut self, completion: &Completion, ledger: &mut Ledger, now: Now) -> bool {
         let is_idle = self.is_idle();
         if is_idle {
-            event.apply(self.owner, ledger, now, &mut self.notices);
+            completion.apply(self.owner, ledger, now, &mut self.notices);
             ledger.activity.age(now.time);
-            count_ending(event, &mut ledger.activity);
+            count_ending(completion, &mut ledger.activity);
         }
         is_idle
     }

@@ -35,7 +35,7 @@ pub use self::notice::Notice;
 use self::queue::{Queue, Waiter};
 use self::scan_throttle::ScanThrottle;
 pub(crate) use self::settle::ObservedDecision;
-pub use self::settle::{Ending, Event, Grant};
+pub use self::settle::{Completion, Ending, Grant};
 use self::stats::Stats;
 use crate::ledger::{CallId, Key, Ledger, Owner};
 use crate::request::quote::Quote;
@@ -60,7 +60,7 @@ pub struct Engine<T> {
     scan_throttle: ScanThrottle,
     fair_queue: FairQueue,
     light_bots: LightBots,
-    events: Vec<Event>,
+    completions: Vec<Completion>,
     /// Waiters that were withdrawn, and whose claims are still in the ledger.
     withdrawn: Vec<(Arc<Quote>, Ticket)>,
     /// Decisions that stand only if the ledger is written.
@@ -85,7 +85,7 @@ impl<T> Engine<T> {
             scan_throttle: ScanThrottle::default(),
             fair_queue: FairQueue::default(),
             light_bots: LightBots::default(),
-            events: Vec::new(),
+            completions: Vec::new(),
             withdrawn: Vec::new(),
             decided: Vec::new(),
             cancelled: Vec::new(),
@@ -118,19 +118,19 @@ impl<T> Engine<T> {
     }
 
     /// Has the next step settle a call that has ended, or a reply that came without a permit.
-    pub fn end(&mut self, event: Event) {
-        if let Some(grant) = &event.grant {
+    pub fn end(&mut self, completion: Completion) {
+        if let Some(grant) = &completion.grant {
             self.arrivals.on_ended(grant.ticket);
         }
-        if let Ending::Shared(wait) = event.ending {
-            self.light_bots.on_decision(&event.quote, event.at - wait, false, event.at);
+        if let Ending::Shared(wait) = completion.ending {
+            self.light_bots.on_decision(&completion.quote, completion.at - wait, false, completion.at);
         }
-        self.events.push(event);
+        self.completions.push(completion);
     }
 
     /// Whether a step has anything to do.
     pub fn has_work(&self) -> bool {
-        self.has_waiters() || self.events.len() + self.withdrawn.len() > 0 || self.stats.due_at.is_some()
+        self.has_waiters() || self.completions.len() + self.withdrawn.len() > 0 || self.stats.due_at.is_some()
     }
 
     /// Whether any call is waiting for a decision.
@@ -145,8 +145,9 @@ impl<T> Engine<T> {
 
     /// The records that the next step reads and may change, with repeats.
     pub fn keys(&self) -> impl Iterator<Item = Key> {
-        let ended = self.events.iter().filter(|event| !matches!(event.ending, Ending::Shared(_)));
-        let ended = ended.map(|event| &*event.quote);
+        let ended =
+            self.completions.iter().filter(|completion| !matches!(completion.ending, Ending::Shared(_)));
+        let ended = ended.map(|completion| &*completion.quote);
         let withdrawn = self.withdrawn.iter().map(|(quote, _)| &**quote);
         let names = self.arrivals.waiters.iter().flat_map(|cancel| &cancel.quote.cancels);
         let withdrawn = withdrawn.chain(names.flat_map(|name| self.queue.placements_named(*name)));
@@ -169,9 +170,9 @@ impl<T> Engine<T> {
     pub fn step(&mut self, ledger: &mut Ledger, now: Now) -> Option<Time> {
         debug_assert!(self.decided.is_empty(), "the last step was neither committed nor rewound");
         ledger.sweep(now.time);
-        for event in &mut self.events {
-            event.catch_up(self.shifted, now.time);
-            event.apply(self.owner, ledger, now, &mut self.notices);
+        for completion in &mut self.completions {
+            completion.catch_up(self.shifted, now.time);
+            completion.apply(self.owner, ledger, now, &mut self.notices);
         }
         let unparked_at = self.enqueue_arrivals(ledger, now);
         for (quote, ticket) in &self.withdrawn {
@@ -191,7 +192,7 @@ impl<T> Engine<T> {
     pub fn commit(&mut self, mut decide: impl FnMut(T, Result<Grant, Error>)) {
         self.commit_stats();
         self.scan_throttle.commit();
-        self.events.clear();
+        self.completions.clear();
         self.withdrawn.clear();
         for (waiter, error) in self.cancelled.drain(..) {
             decide(waiter.token, Err(error));

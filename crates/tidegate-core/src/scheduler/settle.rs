@@ -73,18 +73,18 @@ impl Grant {
         CallId { owner: self.lease.owner, ticket: self.ticket }
     }
 
-    /// The event that books this call's cost now. The call must still be ended, and is then neither charged nor
+    /// The completion that books this call's cost now. The call must still be ended, and is then neither charged nor
     /// refunded, nor counted by the breakers.
-    pub fn prepay(&mut self, cost: ParsedReply, at: Time) -> Option<Event> {
+    pub fn prepay(&mut self, cost: ParsedReply, at: Time) -> Option<Completion> {
         let copy = (self.payment == Payment::AtEnd).then(|| self.clone())?;
         self.payment = Payment::Made;
         Some(Grant { payment: Payment::InAdvance, ..copy }.ended(Ending::Replied(cost), at))
     }
 
-    /// The event that settles this call.
-    pub fn ended(self, ending: Ending, at: Time) -> Event {
+    /// The completion that settles this call.
+    pub fn ended(self, ending: Ending, at: Time) -> Completion {
         let (quote, at) = (Arc::clone(&self.quote), at.max(self.at));
-        Event { quote, grant: Some(self), ending, at, refusal: None }
+        Completion { quote, grant: Some(self), ending, at, refusal: None }
     }
 }
 
@@ -104,7 +104,7 @@ pub enum Ending {
 
 /// A call's ending, or a reply without a permit, that has yet to be applied to the ledger.
 #[derive(Debug)]
-pub struct Event {
+pub struct Completion {
     pub(crate) quote: Arc<Quote>,
     pub(crate) grant: Option<Grant>,
     pub(crate) ending: Ending,
@@ -113,25 +113,25 @@ pub struct Event {
     pub(crate) at: Time,
 }
 
-impl Event {
+impl Completion {
     /// A reply to a call that had no permit.
-    pub fn report(quote: Arc<Quote>, reply: ParsedReply, at: Time) -> Event {
-        Event { quote, grant: None, ending: Ending::Replied(reply), at, refusal: None }
+    pub fn report(quote: Arc<Quote>, reply: ParsedReply, at: Time) -> Completion {
+        Completion { quote, grant: None, ending: Ending::Replied(reply), at, refusal: None }
     }
 
     /// A call that was given another's reply.
-    pub fn shared(quote: Arc<Quote>, wait: Span, at: Time) -> Event {
-        Event { quote, grant: None, ending: Ending::Shared(wait), at, refusal: None }
+    pub fn shared(quote: Arc<Quote>, wait: Span, at: Time) -> Completion {
+        Completion { quote, grant: None, ending: Ending::Shared(wait), at, refusal: None }
     }
 
     /// A call that an observing frontend has let pass, and would have refused for a reason of its own.
-    pub fn would_refuse(quote: Arc<Quote>, reason: ErrorKind, at: Time) -> Event {
-        Event { quote, grant: None, ending: Ending::NotSent(Health::Unknown), at, refusal: Some(reason) }
+    pub fn would_refuse(quote: Arc<Quote>, reason: ErrorKind, at: Time) -> Completion {
+        Completion { quote, grant: None, ending: Ending::NotSent(Health::Unknown), at, refusal: Some(reason) }
     }
 
     /// Marks the call as refused by its frontend, although it had a permit.
-    pub fn refused(self, reason: Option<ErrorKind>) -> Event {
-        Event { refusal: reason, ..self }
+    pub fn refused(self, reason: Option<ErrorKind>) -> Completion {
+        Completion { refusal: reason, ..self }
     }
 
     /// What the call cost in the end, by pool. Its turn with a key is no budget, and is left out.
@@ -215,7 +215,7 @@ impl Event {
             self.release(grant, ledger, now);
         }
         if let Ending::Replied(reply) = &self.ending {
-            ReplyEffects { event: self, reply, owner, moment: ledger.moment(now.time) }
+            ReplyEffects { completion: self, reply, owner, moment: ledger.moment(now.time) }
                 .apply(ledger, notices);
         }
     }

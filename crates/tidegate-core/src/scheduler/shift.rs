@@ -2,7 +2,7 @@
 
 use super::queue::Waiter;
 use super::scan_throttle::ScanThrottle;
-use super::{Engine, Event};
+use super::{Completion, Engine};
 use crate::values::timeline::is_same_timeline;
 use crate::values::{Span, Time};
 
@@ -13,8 +13,8 @@ impl<T> Engine<T> {
             return;
         }
         self.shifted = self.shifted + by;
-        for event in &mut self.events {
-            event.at = event.at + by;
+        for completion in &mut self.completions {
+            completion.at = completion.at + by;
         }
         self.arrivals.shift(by);
         for mut waiter in std::mem::take(&mut self.queue).into_waiters() {
@@ -32,7 +32,7 @@ impl<T> Waiter<T> {
     }
 }
 
-impl Event {
+impl Completion {
     /// Restates a call that was admitted before the engine's latest shift. It counts as having ended `now`.
     pub(super) fn catch_up(&mut self, shifted: Span, now: Time) {
         let Some(grant) = self.grant.as_mut().filter(|grant| grant.shifted != shifted) else { return };

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::queue::Waiter;
 use super::settle::{ObservedDecision, Payment};
-use super::{Ending, Engine, Event, Grant, SHORTEST_SLEEP};
+use super::{Completion, Ending, Engine, Grant, SHORTEST_SLEEP};
 use crate::ledger::activity::{ACTIVITY_KEY, increment};
 use crate::ledger::{Activity, Counts, Key, Ledger, Queued};
 use crate::request::quote::Quote;
@@ -85,7 +85,7 @@ impl<T> Engine<T> {
         if written != Written::Nothing {
             ledger.activity.age(now);
             ledger.activity.merge(&self.stats.unwritten);
-            count(&self.events, &self.decided, &self.cancelled, &mut ledger.activity);
+            count(&self.completions, &self.decided, &self.cancelled, &mut ledger.activity);
         }
         if written == Written::CountsAndQueues {
             let queues = self.describe_queues(ledger, now);
@@ -104,7 +104,7 @@ impl<T> Engine<T> {
         let was_due = std::mem::take(&mut stats.is_due);
         let Some((written, now)) = stats.step.take() else { return };
         if written == Written::Nothing {
-            count(&self.events, &self.decided, &self.cancelled, &mut stats.unwritten);
+            count(&self.completions, &self.decided, &self.cancelled, &mut stats.unwritten);
             stats.is_due = *stats.due_at.get_or_insert(now + WRITE_EVERY) <= now || was_due;
             return;
         }
@@ -143,13 +143,13 @@ impl<T> Engine<T> {
 }
 
 fn count<T>(
-    events: &[Event],
+    completions: &[Completion],
     decided: &[(Waiter<T>, Result<Grant, Error>)],
     cancelled: &[(Waiter<T>, Error)],
     activity: &mut Activity,
 ) {
-    for event in events {
-        count_ending(event, activity);
+    for completion in completions {
+        count_ending(completion, activity);
     }
     for (waiter, decision) in decided {
         match decision {
@@ -185,23 +185,23 @@ fn count_refused(quote: &Quote, reason: ErrorKind, activity: &mut Activity) {
     activity.count(bot, route, Counts { refused: 1, ..Counts::default() });
 }
 
-pub(super) fn count_ending(event: &Event, activity: &mut Activity) {
-    if event.payment() == Payment::InAdvance {
+pub(super) fn count_ending(completion: &Completion, activity: &mut Activity) {
+    if completion.payment() == Payment::InAdvance {
         return;
     }
-    let (bot, route) = names(&event.quote);
-    match &event.ending {
+    let (bot, route) = names(&completion.quote);
+    match &completion.ending {
         Ending::Shared(_) => activity.count(bot, route, Counts { shared: 1, ..Counts::default() }),
         Ending::Replied(reply) => increment(&mut activity.replies, reply.verdict.as_str(), 1),
         Ending::MaybeSent(_) => increment(&mut activity.replies, "none", 1),
-        Ending::NotSent(_) => match (event.refusal, &event.grant) {
-            (Some(reason), Some(_)) => count_refused(&event.quote, reason, activity),
+        Ending::NotSent(_) => match (completion.refusal, &completion.grant) {
+            (Some(reason), Some(_)) => count_refused(&completion.quote, reason, activity),
             (Some(_), None) => activity.count(bot, route, Counts { would_refuse: 1, ..Counts::default() }),
             (None, _) => {}
         },
     }
-    if event.grant.is_some() {
-        activity.spend(bot, route, event.costs());
+    if completion.grant.is_some() {
+        activity.spend(bot, route, completion.costs());
     }
 }
 

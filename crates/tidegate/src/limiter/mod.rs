@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
-use tidegate_core::scheduler::{Engine, Event};
+use tidegate_core::scheduler::{Completion, Engine};
 use tidegate_core::{
     Aliases, AuditEntry, Call, Defaults, Definition, Error, Outcome, ParsedReply, Pool, QuirkState, Quote,
     Reply, Route, Snapshot, Span, UnixTime, Venue, Verdict,
@@ -141,7 +141,7 @@ impl Limiter {
         let quote = self.quote(call)?;
         quote.check_figures(&reply)?;
         let (outcome, parsed) = self.learn_from(&quote, &reply);
-        self.0.driver.report(Event::report(Arc::new(quote), parsed, self.0.driver.clock.time()));
+        self.0.driver.report(Completion::report(Arc::new(quote), parsed, self.0.driver.clock.time()));
         Ok(outcome)
     }
 
@@ -304,7 +304,7 @@ impl Limiter {
     #[doc(hidden)]
     pub fn count_shared(&self, quote: Quote, reply: &Reply<'_>, verdict: Option<Verdict>, wait: Duration) {
         self.record(|time| AuditEntry::shared(&quote, reply, verdict, wait.into(), time));
-        self.0.driver.report(Event::shared(Arc::new(quote), wait.into(), self.0.driver.clock.time()));
+        self.0.driver.report(Completion::shared(Arc::new(quote), wait.into(), self.0.driver.clock.time()));
     }
 
     /// Prices further calls by new rules for the same ledger. Those that wait keep their places.

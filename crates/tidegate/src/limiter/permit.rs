@@ -101,9 +101,10 @@ impl Permit {
     pub(crate) fn prepay(&mut self, cost: Reply<'_>) {
         let (driver, (_, reading)) =
             (self.limiter.driver(), self.limiter.learn_from(self.grant().quote(), &cost));
-        if let Some(event) = self.grant.as_mut().and_then(|grant| grant.prepay(reading, driver.clock.time()))
+        if let Some(completion) =
+            self.grant.as_mut().and_then(|grant| grant.prepay(reading, driver.clock.time()))
         {
-            driver.report(event);
+            driver.report(completion);
         }
     }
 
@@ -116,9 +117,9 @@ impl Permit {
     fn end(&mut self, ending: Ending, reply: Option<&Reply<'_>>) {
         if let Some(grant) = self.grant.take() {
             let driver = self.limiter.driver();
-            let event = grant.ended(ending, driver.clock.time()).refused(self.refusal);
-            self.limiter.record(|time| AuditEntry::settled(&event, reply, time));
-            driver.report(event);
+            let completion = grant.ended(ending, driver.clock.time()).refused(self.refusal);
+            self.limiter.record(|time| AuditEntry::settled(&completion, reply, time));
+            driver.report(completion);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tidegate_core::journal::{
     Delivery, Hold, Inquiry, Lookup, LookupResult, OrderAction, OrderKind, OrderReports, Placement,
 };
-use tidegate_core::scheduler::Event;
+use tidegate_core::scheduler::Completion;
 use tidegate_core::{Error, Outcome, Quote, Reply, Verdict};
 
 use super::{Dispatch, End, Progress};
@@ -115,7 +115,7 @@ impl Dispatch {
                 Err(error) => {
                     let (venue, driver) = (&limiter.venue().name, limiter.driver());
                     tracing::warn!("{venue}: an order was sent that would have been refused with: {error}");
-                    driver.report(Event::would_refuse(quote, error.kind(), driver.clock.time()));
+                    driver.report(Completion::would_refuse(quote, error.kind(), driver.clock.time()));
                 }
             }
         }

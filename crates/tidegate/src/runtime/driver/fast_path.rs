@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 use tidegate_core::Quote;
-use tidegate_core::scheduler::{Event, Grant};
+use tidegate_core::scheduler::{Completion, Grant};
 
 use super::{Driver, DriverState};
 use crate::store::ledger::Location;
@@ -19,11 +19,11 @@ impl Driver {
         grant
     }
 
-    /// Returns whether the event was settled.
-    pub(super) fn settle_directly(&self, event: &Event) -> bool {
+    /// Returns whether the completion was settled.
+    pub(super) fn settle_directly(&self, completion: &Completion) -> bool {
         let Location::Memory(memory) = &self.location else { return false };
         let mut state = self.state.lock();
-        let is_settled = state.engine.try_settle(event, &mut memory.lock(), self.clock.now());
+        let is_settled = state.engine.try_settle(completion, &mut memory.lock(), self.clock.now());
         self.unlock_and_log(state);
         is_settled
     }

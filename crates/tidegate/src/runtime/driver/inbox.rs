@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tidegate_core::scheduler::{Engine, Event, Ticket};
+use tidegate_core::scheduler::{Completion, Engine, Ticket};
 use tidegate_core::{Key, Quote, Time};
 
 use crate::runtime::clock::{Alarm, Schedule};
@@ -15,7 +15,7 @@ pub(super) enum Input {
     Submit(Ticket, Arc<Quote>, Time, DecisionSlot),
     Withdraw(Ticket, Arc<Quote>),
     Sent(Ticket, Time),
-    End(Event),
+    End(Completion),
     Adjust(fn(&mut Engine<DecisionSlot>)),
     /// An exit depends on the store's next reply.
     ServesExit,
@@ -23,8 +23,8 @@ pub(super) enum Input {
 }
 
 impl Input {
-    pub(super) fn ending(&self) -> Option<&Event> {
-        if let Input::End(event) = self { Some(event) } else { None }
+    pub(super) fn ending(&self) -> Option<&Completion> {
+        if let Input::End(completion) = self { Some(completion) } else { None }
     }
 }
 

@@ -16,7 +16,7 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tidegate_core::scheduler::{Engine, Event, Notice, Ticket, UrgentCall};
+use tidegate_core::scheduler::{Completion, Engine, Notice, Ticket, UrgentCall};
 use tidegate_core::{Error, Key, Ledger, Quote, Snapshot, Span, Time, VENUE_KEY, Venue};
 
 use self::inbox::{Barrier, Inbox, Input};
@@ -122,16 +122,16 @@ impl Driver {
     }
 
     /// Settles a call that has ended. It never waits for the store.
-    pub(crate) fn report(&self, event: Event) {
-        if self.settle_directly(&event) {
+    pub(crate) fn report(&self, completion: Completion) {
+        if self.settle_directly(&completion) {
             return;
         }
         match self.location {
             Location::Network => {
-                self.inbox.lock().push(Input::End(event));
+                self.inbox.lock().push(Input::End(completion));
                 self.run_in_background(self.clock.time() + LINGER.into());
             }
-            _ => self.send(Input::End(event)),
+            _ => self.send(Input::End(completion)),
         }
     }
 
@@ -317,7 +317,7 @@ impl DriverState {
             }
             input if self.ledger.is_waiting() => return self.deferred.push(input),
             Input::Withdraw(ticket, quote) => self.engine.withdraw(ticket, &quote),
-            Input::End(event) => self.engine.end(event),
+            Input::End(completion) => self.engine.end(completion),
             Input::Adjust(change) => change(&mut self.engine),
             Input::Barrier(barrier) => {
                 self.ledger.request_read(&barrier.keys);

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use tidegate_core::scheduler::{Engine, Event, UnwrittenHold, UrgentCall};
+use tidegate_core::scheduler::{Completion, Engine, UnwrittenHold, UrgentCall};
 use tidegate_core::{Now, Time};
 
 use super::{Decision, DecisionSlot, LedgerHandle};
@@ -47,7 +47,7 @@ impl LedgerHandle {
     pub(crate) fn bypass<'a>(
         &mut self,
         engine: &mut Engine<DecisionSlot>,
-        ended: impl Iterator<Item = &'a Event> + Clone,
+        ended: impl Iterator<Item = &'a Completion> + Clone,
         now: Now,
         decisions: &mut Vec<(DecisionSlot, Decision)>,
     ) {
@@ -59,8 +59,8 @@ impl LedgerHandle {
             for hold in &self.unwritten_holds {
                 hold.apply(&mut scratch, now.time);
             }
-            for event in ended.clone() {
-                engine.apply_speculatively(event, &mut scratch, now);
+            for completion in ended.clone() {
+                engine.apply_speculatively(completion, &mut scratch, now);
             }
             let Some(local) = engine.decide_locally(&waiter.call, &mut scratch, now) else { return true };
             let holds = match &mut self.step {
