@@ -22,7 +22,7 @@ from .baseline import Fact
 
 # Only the package creates these, so their constructors are not promised.
 RESULTS = re.compile(
-    r"Acquisition|Attempt|CallCounts|Decision|FeedEvent|Monitor|Notice|Order|Outcome|Permit|.*Snapshot"
+    r"Acquisition|Attempt|CallCounts|Decision|FeedEvent|Monitor|Notice|Order|Outcome|Permit|Problem|.*Snapshot"
 )
 PROTOCOLS = re.compile(r"__(a?enter|a?exit|a?iter|await)__")
 

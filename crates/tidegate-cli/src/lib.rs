@@ -3,6 +3,7 @@
 
 mod companion;
 mod demo;
+mod events;
 mod failure;
 mod guard;
 mod inspect;
@@ -52,8 +53,10 @@ enum Command {
     Demo(demo::Args),
     /// Print how to point a client at the gateway
     Setup(setup::Args),
-    /// Show budgets, pauses and bots, and why calls are waiting
+    /// Show what is wrong now, the budgets and bots, and why calls are waiting
     Status(status::Args),
+    /// List the bans, outages, orphans and other events of the last 30 days
+    Events(events::Args),
     /// Lift a venue's pauses and bans by hand
     Resume {
         /// A venue, or one of its hosts as `status` names it, such as binance@testnet
@@ -94,6 +97,7 @@ fn run(command: Command, settings: &Settings, program: &Program) -> Result<(), F
         Command::Demo(args) => block_on(demo::run(args)),
         Command::Setup(args) => setup::run(&args, &settings.config()?),
         Command::Status(args) => status::show(&args, settings),
+        Command::Events(args) => events::list(&args, settings),
         Command::Resume { venue } => status::resume(settings, &venue),
         Command::Guard(command) => guard::run(command, settings),
         Command::Cost(args) => inspect::cost(args, &settings.config()?),

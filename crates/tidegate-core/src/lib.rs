@@ -8,9 +8,10 @@
 //! 3. [`Quote::read`] reads the [`Reply`], and the engine settles it in the ledger.
 //!
 //! Each module is a layer, and imports only from those before it: `values`, `ledger`, `spec`, `request`, `response`,
-//! `quirks`, `stream`, `scheduler`, `journal`, `report`, `config`. `tests/layers.rs` checks that.
+//! `quirks`, `stream`, `scheduler`, `journal`, `report`, `history`, `config`. `tests/layers.rs` checks that.
 
 mod config;
+pub mod history;
 pub mod journal;
 mod ledger;
 mod quirks;
@@ -28,7 +29,10 @@ pub use crate::ledger::{Key, Ledger, Owner, Record, VENUE_KEY};
 pub use crate::quirks::order_ages::QuirkState;
 pub use crate::report::audit::AuditEntry;
 pub use crate::report::price::{Cost, Price};
-pub use crate::report::snapshot::{BanSnapshot, BotSnapshot, BreakerSnapshot, PoolSnapshot, Snapshot};
+pub use crate::report::problem::{Problem, ProblemKind, Severity};
+pub use crate::report::snapshot::{
+    BanSnapshot, BotSnapshot, BreakerSnapshot, ClockSnapshot, PoolSnapshot, Snapshot,
+};
 pub use crate::report::usage::{CallCounts, QueueSnapshot, UsageSnapshot, WaitSnapshot};
 pub use crate::request::quote::{Defaults, Quote};
 pub use crate::request::share::{SendTime, Series, Sharing};
@@ -49,7 +53,7 @@ pub use crate::stream::feed::{ConnectionId, FeedAction, FeedRules, FeedSuperviso
 pub use crate::stream::inbound::{InboundMessage, TranslatedReply};
 pub use crate::stream::outbound::{MessageKind, OutboundMessage};
 pub use crate::stream::session::Session;
-pub use crate::values::names::printable;
+pub use crate::values::names::{printable, shell_word};
 pub use crate::values::timeline::{Anchor, ClockOffset, Readings};
 pub use crate::values::{
     Backoff, BreakerState, Call, Circuit, CircuitRules, Error, ErrorKind, Health, Now, Outcome, Priority,

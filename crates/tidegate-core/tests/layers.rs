@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Lowest first.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 12] = [
     "values",
     "ledger",
     "spec",
@@ -16,6 +16,7 @@ const LAYERS: [&str; 11] = [
     "scheduler",
     "journal",
     "report",
+    "history",
     "config",
 ];
 

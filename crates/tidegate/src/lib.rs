@@ -54,6 +54,7 @@ pub mod embed;
 #[cfg(feature = "feed")]
 mod feed;
 mod guard;
+mod history;
 mod journal;
 mod limiter;
 #[cfg(all(doctest, feature = "binance", feature = "feed"))]
@@ -73,9 +74,9 @@ pub use tidegate_core::journal::{
 };
 pub use tidegate_core::scheduler::Notice;
 pub use tidegate_core::{
-    Backoff, BanSnapshot, BotSnapshot, BreakerSnapshot, BreakerState, Call, CallCounts, Error, ErrorKind,
-    Outcome, Pool, PoolSnapshot, Priority, QueueSnapshot, Reply, Route, Snapshot, UsageSnapshot, Verdict,
-    WaitSnapshot,
+    Backoff, BanSnapshot, BotSnapshot, BreakerSnapshot, BreakerState, Call, CallCounts, ClockSnapshot, Error,
+    ErrorKind, Outcome, Pool, PoolSnapshot, Priority, Problem, ProblemKind, QueueSnapshot, Reply, Route,
+    Severity, Snapshot, UsageSnapshot, Verdict, WaitSnapshot,
 };
 #[cfg(feature = "feed")]
 pub use tidegate_core::{FeedEvent, GapCause, SourceRole};

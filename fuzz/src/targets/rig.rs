@@ -114,6 +114,7 @@ impl Rig {
             assert_eq!(copy.save(key, now).unwrap().bytes, record.bytes);
         }
         let notices: Vec<_> = self.engine.notices().collect();
-        serde_json::to_string(&(self.ledger.snapshot("ledger", Some(&self.venue), now), notices)).unwrap()
+        serde_json::to_string(&(self.ledger.snapshot("ledger", Some(&self.venue), self.now), notices))
+            .unwrap()
     }
 }

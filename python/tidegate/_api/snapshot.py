@@ -64,10 +64,12 @@ class BotSnapshot:
 class CallCounts:
     """How many calls were admitted, refused, answered with another call's reply (`shared`), or delayed.
 
-    `waited` is the total delay. The `would_` counts are what a gateway that only observes would have done.
+    `sent` leaves out those that were admitted and never left. `waited` is the total delay. The `would_`
+    counts are what a gateway that only observes would have done.
     """
 
     admitted: int
+    sent: int
     refused: int
     shared: int
     delayed: int
@@ -122,10 +124,25 @@ class Notice:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Problem:
+    """Something that is wrong now, such as a ban or a wrong clock, and what to do about it."""
+
+    kind: str
+    severity: str
+    title: str
+    bot: str | None
+    text: str
+    advice: str | None
+    command: str | None
+    ends_in: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Snapshot:
     """One venue's budgets, pauses and bots, over all the processes on a store."""
 
     name: str
+    problems: tuple[Problem, ...]
     pools: tuple[PoolSnapshot, ...]
     bans: tuple[BanSnapshot, ...]
     breakers: tuple[BreakerSnapshot, ...]

@@ -10,10 +10,12 @@ use serde_json::Value;
 use tidegate::embed::journal::JournalItem;
 use tidegate::embed::{Span, printable};
 
+use crate::events;
 use crate::output::{escaped, table};
 
 const MOST_POOLS_SHOWN: usize = 30;
 const MOST_QUEUES_SHOWN: usize = 8;
+const MOST_EVENTS_SHOWN: usize = 3;
 const MOST_ORDERS_SHOWN: usize = 10;
 const MOST_ROUTES_SHOWN: usize = 10;
 const BAR_WIDTH: usize = 20;
@@ -21,9 +23,6 @@ const BAR_WIDTH: usize = 20;
 /// Renders the whole status. With a `bot`, the calls of other bots are left out.
 pub(super) fn describe(status: &Value, bot: Option<&str>) -> String {
     let (mut parts, gateway) = (Vec::new(), &status["gateway"]);
-    if status["error"].is_string() {
-        parts.push(format!("CUT OFF from the store, so some of this is missing: {}", text(&status["error"])));
-    }
     if gateway["observing"] == true {
         parts.push("OBSERVING: the gateway delays and refuses nothing.".to_owned());
     }
@@ -41,16 +40,43 @@ pub(super) fn describe(status: &Value, bot: Option<&str>) -> String {
     if venues.is_empty() {
         parts.push(format!("No calls have been made on {} lately.", text(&status["store"])));
     }
-    [parts, venues].concat().join("\n\n")
+    [health(status, !venues.is_empty()), parts, past_events(status), venues].concat().join("\n\n")
+}
+
+/// The health summary. Orders in doubt have tables of their own, and what needs no person is left to a venue's notes.
+fn health(status: &Value, has_calls: bool) -> Vec<String> {
+    if !status["problems"].is_array() {
+        return vec![
+            "This gateway is too old to say what is wrong; --json has its bans and breakers.".to_owned(),
+        ];
+    }
+    let problems: Vec<_> =
+        list(&status["problems"]).filter(|problem| problem["severity"] != "info").collect();
+    if problems.is_empty() {
+        return has_calls.then(|| "All clear.".to_owned()).into_iter().collect();
+    }
+    let describe = |problem: &Value| {
+        let left =
+            problem["ends_in_ms"].is_number().then(|| format!(" {} left.", time(&problem["ends_in_ms"])));
+        let title = text(&problem["title"]).to_uppercase();
+        format!("{title}: {}{}{}", text(&problem["text"]), left.unwrap_or_default(), events::advice(problem))
+    };
+    let is_of_order = |problem: &Value| problem["kind"] == "orphan" || problem["kind"] == "order_in_doubt";
+    problems.into_iter().filter(|problem| !is_of_order(problem)).map(describe).collect()
+}
+
+/// The worst of the last day's events that are over.
+fn past_events(status: &Value) -> Vec<String> {
+    let mut past: Vec<_> = list(&status["events"]).filter(|event| event["ended"].is_string()).rev().collect();
+    past.sort_by_key(|event| event["severity"] != "critical");
+    let mut shown: Vec<_> = past.iter().take(MOST_EVENTS_SHOWN).collect();
+    shown.sort_by_key(|event| text(&event["started"]));
+    let lines: Vec<_> = shown.into_iter().map(|event| events::describe(event)).collect();
+    let heading = "Earlier in the last day (`tidegate events` lists everything):";
+    (!lines.is_empty()).then(|| format!("{heading}\n{}", lines.join("\n"))).into_iter().collect()
 }
 
 fn orders_in_doubt(status: &Value) -> Vec<String> {
-    if status["journal_error"].is_string() {
-        return vec![format!(
-            "UNWATCHED: the journal cannot be read, so orders pass unwatched: {}",
-            text(&status["journal_error"])
-        )];
-    }
     let (orphans, others): (Vec<_>, Vec<_>) =
         list(&status["in_doubt"]).partition(|item| item["state"] == JournalItem::ORPHAN);
     let section = |(title, meaning, items): (&str, &str, Vec<&Value>)| {
@@ -76,8 +102,8 @@ fn describe_venue(venue: &Value, bot: Option<&str>) -> String {
     let usage: Vec<_> = list(&venue["usage"]).filter(is_selected).collect();
     let queues: Vec<_> = list(&venue["queues"]).filter(is_selected).collect();
     let waiting = count(number(&venue["waiting"]) as u64, "call", "calls");
-    let mut parts = vec![format!("{}: {waiting} waiting", text(&venue["name"]))];
-    parts.extend(stops(venue));
+    let mut parts =
+        vec![format!("{}: {waiting} waiting", text(venue.get("title").unwrap_or(&venue["name"])))];
     parts.extend(queues.iter().take(MOST_QUEUES_SHOWN).map(|queue| describe_queue(queue)));
     parts.extend(more(queues.len(), MOST_QUEUES_SHOWN, "later queues"));
     if let Some(bot) = bot.filter(|_| queues.is_empty()) {
@@ -116,25 +142,11 @@ fn describe_venue(venue: &Value, bot: Option<&str>) -> String {
     if delay + refuse > 0.0 {
         parts.push(format!("  Observed: {delay} calls would have been delayed, and {refuse} refused."));
     }
-    let notices = list(&venue["notices"]).filter(|notice| notice["kind"] != "store_unreachable");
+    let in_summary = ["store_unreachable", "possible_block", "rejected_key", "low_quota", "lowered_limit"];
+    let notices =
+        list(&venue["notices"]).filter(|notice| in_summary.iter().all(|kind| notice["kind"] != *kind));
     parts.extend(notices.map(|notice| format!("  Note: {}.", text(&notice["text"]))));
     parts.join("\n\n")
-}
-
-/// A line for each thing that stops a venue's calls or their sharing: an unreachable store, a ban or an open breaker.
-fn stops(venue: &Value) -> impl Iterator<Item = String> {
-    let unreachable = list(&venue["notices"]).filter(|notice| notice["kind"] == "store_unreachable");
-    let unreachable = unreachable.map(|notice| format!("  CUT OFF: {}", text(&notice["text"])));
-    let bans = list(&venue["bans"]).map(|ban| {
-        let (scope, left) = (text(&ban["scope"]), time(&ban["ends_in_ms"]));
-        format!("  BANNED: {scope} for {left} more (ban number {})", number(&ban["strikes"]))
-    });
-    let breakers = list(&venue["breakers"]).map(|breaker| {
-        let part =
-            if breaker["group"] == "*" { "the whole venue".to_owned() } else { text(&breaker["group"]) };
-        format!("  DOWN: {part}; the next probe may go in {}", time(&breaker["probes_in_ms"]))
-    });
-    unreachable.chain(bans).chain(breakers)
 }
 
 fn describe_queue(queue: &Value) -> String {

@@ -113,6 +113,11 @@ impl JournalItem {
         JournalItem { key: key.to_owned(), kind, id: id.to_owned(), since, history, ..JournalItem::default() }
     }
 
+    /// Whether it is an order that is in doubt, or an orphan.
+    pub fn is_order_in_doubt(&self) -> bool {
+        self.needs_attention && self.kind != JournalItemKind::Retry
+    }
+
     /// Parses a stored record of any kind. Index records are only validated, and give `None`.
     pub fn read(key: &str, json: &str, now: UnixTime) -> Result<Option<JournalItem>, Error> {
         let (kind, name) = key.split_at(key.find('/').map_or(0, |slash| slash + 1));

@@ -28,7 +28,9 @@ pub(crate) struct Ban {
     pub(crate) gate: Gate,
     /// How many bans there have been in a row, including this one.
     pub(crate) strikes: u32,
-    pub(super) since: Time,
+    pub(crate) since: Time,
+    /// The bot whose call met the ban first. Format 1 did not record it.
+    pub(crate) bot: Option<String>,
 }
 
 impl Ban {
@@ -49,10 +51,12 @@ impl Bans {
         self.0.iter().map(Ban::forgotten_at).max()
     }
 
-    /// Records a ban that starts at `from`, in reply to a call sent at `sent`. Returns its length if it is a new ban.
+    /// Records a ban that starts at `from`, in reply to a call that `bot` sent at `sent`. Returns its length if it is a
+    /// new ban.
     pub(crate) fn impose(
         &mut self,
         scope: &str,
+        bot: &str,
         duration: BanDuration,
         sent: Time,
         from: Time,
@@ -69,7 +73,7 @@ impl Bans {
         }
         let length = duration.stated.unwrap_or(duration.default.doubled(ban.strikes, duration.longest));
         ban.gate.pause(from + length);
-        (ban.strikes, ban.since) = (ban.strikes.saturating_add(1), from);
+        (ban.strikes, ban.since, ban.bot) = (ban.strikes.saturating_add(1), from, Some(bot.to_owned()));
         Some(length)
     }
 
@@ -99,7 +103,7 @@ impl Bans {
                 self.0.pop();
             }
             let (gate, since) = Default::default();
-            self.0.push(Ban { scope: scope.to_owned(), gate, strikes: 0, since });
+            self.0.push(Ban { scope: scope.to_owned(), gate, strikes: 0, since, bot: None });
         }
         self.0.iter_mut().find(|ban| ban.scope == scope)
     }

@@ -73,6 +73,12 @@ impl VenueClock {
         Some(UnixTime((at + self.widened(at)?.hi).0))
     }
 
+    /// The least and the most by which our wall clock can be ahead of the venue's.
+    pub(crate) fn wall_ahead(&self, now: Now) -> Option<(Span, Span)> {
+        let (offset, own) = (self.widened(now.time)?, now.wall - now.time);
+        Some((own - offset.hi, own - offset.lo))
+    }
+
     fn widened(&self, now: Time) -> Option<Offset> {
         let (offset, at) = self.sampled?;
         let drift = (now - at).part(DRIFT);

@@ -6,11 +6,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::json::{amount, amounts, millis, required_millis};
+use super::problem::Problem;
 use super::usage::{CallCounts, QueueSnapshot, UsageSnapshot, WaitSnapshot};
 use crate::ledger::{Ledger, Moment, Pool};
 use crate::scheduler::notice::Notice;
-use crate::spec::Venue;
-use crate::values::{BreakerState, Priority, Span, Time};
+use crate::spec::{Venue, built_in};
+use crate::values::{BreakerState, Now, Priority, Span, Time};
 
 /// One venue's budgets, pauses and bots, over all the processes on a store.
 ///
@@ -20,6 +21,12 @@ use crate::values::{BreakerState, Priority, Span, Time};
 pub struct Snapshot {
     /// The name that the state is kept under: `binance`, or `binance@testnet` for another host.
     pub name: String,
+    /// The same for people. It differs where venues share a budget, and then lists them.
+    pub title: String,
+    /// What is wrong now, worst first.
+    pub problems: Vec<Problem>,
+    /// How this machine's clock compares with the venue's, once a reply has stated the time.
+    pub clock: Option<ClockSnapshot>,
     /// The pools in use, by name and scope.
     pub pools: Vec<PoolSnapshot>,
     /// The bans in force.
@@ -90,6 +97,16 @@ pub struct PoolSnapshot {
     pub paused_for: Option<Duration>,
 }
 
+/// This machine's clock against a venue's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ClockSnapshot {
+    /// How many milliseconds this machine is ahead. It is negative if the machine is behind.
+    pub ahead_ms: i64,
+    /// How far off that figure can be, either way.
+    pub margin_ms: u64,
+}
+
 /// A ban in force.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -143,7 +160,12 @@ impl Snapshot {
 
 impl Ledger {
     /// Describes this ledger. With a venue, its pools that nobody has used are listed too.
-    pub fn snapshot(&mut self, name: &str, venue: Option<&Venue>, now: Time) -> Snapshot {
+    pub fn snapshot(&mut self, name: &str, venue: Option<&Venue>, now: Now) -> Snapshot {
+        let clock = self.venue.clock.wall_ahead(now).map(|(least, most)| {
+            let margin = (most - least).part(2);
+            ClockSnapshot { ahead_ms: (least + margin).0 / 1_000, margin_ms: margin.as_millis() }
+        });
+        let now = now.time;
         let moment = self.moment(now);
         self.venue.age(now);
         let mut activity = self.activity.clone();
@@ -206,8 +228,11 @@ impl Ledger {
         bots.sort_by(|a, b| a.name.cmp(&b.name));
         // A process with waiting calls updates its entry every second, so an older count is that of a dead process.
         let alive = peers.processes.iter().filter(|(.., seen)| now < *seen + Span::secs(2));
-        Snapshot {
+        let mut snapshot = Snapshot {
             name: name.to_owned(),
+            title: built_in::title_of(name),
+            problems: Vec::new(),
+            clock,
             pools,
             bans: bans.collect(),
             breakers: breakers.collect(),
@@ -220,13 +245,20 @@ impl Ledger {
             recent: activity.recent_span(now).duration(),
             calls: activity.totals.into(),
             waits: activity.waits(),
-            replies: activity.replies,
-            refusals: activity.refusals,
-        }
+            replies: activity.replies.clone(),
+            refusals: activity.refusals.clone(),
+        };
+        snapshot.problems = super::health::problems(&snapshot, &self.venue, &activity, now);
+        snapshot
     }
 }
 
 impl PoolSnapshot {
+    /// How much of the pool is used or held, where 1 is all of it.
+    pub fn fullness(&self) -> f64 {
+        (self.used + self.held) / self.limit.max(f64::MIN_POSITIVE)
+    }
+
     fn of(pool: &Pool, moment: Moment) -> PoolSnapshot {
         let (limits, (used, outside)) = (&pool.limits, pool.meter.usage());
         let left = |until: Time| (until - moment.now).duration();

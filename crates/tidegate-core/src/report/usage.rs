@@ -16,6 +16,8 @@ use crate::values::{Priority, Span, Time, Units};
 pub struct CallCounts {
     /// How many got a permit.
     pub admitted: u64,
+    /// How many of those have been sent, or are about to be.
+    pub sent: u64,
     /// How many were refused unsent. An order that the order watch holds was admitted first.
     pub refused: u64,
     /// How many a gateway answered with another call's reply, at no cost.
@@ -35,9 +37,10 @@ pub struct CallCounts {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct UsageSnapshot {
-    /// The bot's name. Past 256 entries, `(others)` stands for the rest, here and as the route.
+    /// The bot's name. Among very many bots, `(others)` stands for the lightest.
     pub bot: String,
-    /// The route's name in the venue's file, or `(unlisted)`.
+    /// The route's name in the venue's file, or `(unlisted)`. Past 256 entries, `(others)` stands for the rest of a
+    /// bot's routes.
     pub route: String,
     /// Its calls. These counts only rise, until the entry has been idle for an hour and is forgotten.
     pub calls: CallCounts,
@@ -93,9 +96,9 @@ pub struct WaitSnapshot {
 
 impl From<Counts> for CallCounts {
     fn from(counts: Counts) -> CallCounts {
-        let Counts { admitted, refused, shared, delayed, waited, would_delay, would_refuse } = counts;
-        let waited = waited.duration();
-        CallCounts { admitted, refused, shared, delayed, waited, would_delay, would_refuse }
+        let Counts { admitted, refused, shared, delayed, waited, would_delay, would_refuse, unsent } = counts;
+        let (sent, waited) = (admitted.saturating_sub(unsent), waited.duration());
+        CallCounts { admitted, sent, refused, shared, delayed, waited, would_delay, would_refuse }
     }
 }
 

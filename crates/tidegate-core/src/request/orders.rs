@@ -34,9 +34,11 @@ pub enum OrderAction {
 /// A call that places orders. It holds nothing secret.
 #[derive(Clone, Debug)]
 pub struct Placement {
-    pub(crate) venue: String,
+    /// The ledger's name.
+    pub venue: String,
     pub(crate) account: String,
-    pub(crate) bot: String,
+    /// The bot that makes the call.
+    pub bot: String,
     /// The route's name.
     pub route: String,
     /// The orders, in the call's order.

@@ -35,7 +35,11 @@ pub struct ParsedReply {
     pub(crate) health: Health,
     pub(crate) has_error_status: bool,
     pub(crate) charges: PerCharge<ParsedCharge>,
+    /// The HTTP status and the venue's first error code, unless the call succeeded.
+    pub(crate) error: Option<(Option<u16>, Option<String>)>,
     pub(crate) stamp: Option<Stamp>,
+    /// Our wall clock when the reply was read.
+    pub(crate) wall: UnixTime,
     pub(crate) stop: Option<Stop>,
     pub(crate) orders: Vec<SeenOrder>,
     pub(crate) aliases: Vec<Alias>,
@@ -135,7 +139,9 @@ impl Quote {
             health: if classes().any(|class| class.is_outage) { Health::Down } else { Health::Up },
             has_error_status: parts.summary.status.is_some_and(|status| status >= 400),
             charges: self.charges.iter().map(read_charge).collect(),
+            error: (verdict != Verdict::Ok).then(|| (parts.summary.status, parts.summary.error_code())),
             stamp: parts.stamp.filter(|_| parts.is_fresh),
+            wall,
             stop,
             orders: effect.map(|(effect, json)| quirks.orders_in(effect, json)).unwrap_or_default(),
             aliases: json

@@ -11,6 +11,7 @@ mod cancel_bypass;
 mod cancel_order;
 mod fair_queue;
 mod fast_path;
+mod faults;
 mod light_bots;
 mod nonces;
 pub(crate) mod notice;

@@ -160,7 +160,13 @@ impl ReplyEffects<'_> {
             Stop::Ban(scope, duration) => {
                 let scope = completion.quote.caller.label(*scope);
                 let from = completion.at + jitter(duration.stated.unwrap_or(duration.default));
-                let length = ledger.venue.bans.impose(scope, *duration, completion.sent(), from)?;
+                let length = ledger.venue.bans.impose(
+                    scope,
+                    completion.quote.bot(),
+                    *duration,
+                    completion.sent(),
+                    from,
+                )?;
                 Some(Notice::banned(scope, completion.quote.bot(), length))
             }
             Stop::Guess(scope, suspected) => {

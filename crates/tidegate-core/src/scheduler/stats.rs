@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::queue::Waiter;
 use super::settle::{ObservedDecision, Payment};
-use super::{Completion, Ending, Engine, Grant, SHORTEST_SLEEP};
+use super::{Completion, Ending, Engine, Grant, SHORTEST_SLEEP, faults};
 use crate::ledger::activity::{ACTIVITY_KEY, increment};
 use crate::ledger::{Activity, Counts, Key, Ledger, Queued};
 use crate::request::quote::Quote;
@@ -154,11 +154,11 @@ fn count<T>(
     for (waiter, decision) in decided {
         match decision {
             Ok(grant) => count_admitted(grant, waiter.waited, activity),
-            Err(error) => count_refused(&waiter.quote, error.kind(), activity),
+            Err(error) => count_refused(&waiter.quote, error.kind(), error.pool(), activity),
         }
     }
     for (waiter, error) in cancelled {
-        count_refused(&waiter.quote, error.kind(), activity);
+        count_refused(&waiter.quote, error.kind(), error.pool(), activity);
     }
 }
 
@@ -176,13 +176,16 @@ pub(super) fn count_admitted(grant: &Grant, has_waited: bool, activity: &mut Act
     activity.count(bot, route, counts);
 }
 
-fn count_refused(quote: &Quote, reason: ErrorKind, activity: &mut Activity) {
+fn count_refused(quote: &Quote, reason: ErrorKind, pool: Option<&str>, activity: &mut Activity) {
     if quote.is_from_peer {
         return;
     }
     let (bot, route) = names(quote);
     increment(&mut activity.refusals, reason.as_str(), 1);
-    activity.count(bot, route, Counts { refused: 1, ..Counts::default() });
+    let row = activity.count(bot, route, Counts { refused: 1, ..Counts::default() });
+    if let Some(fault) = faults::of_refusal(quote, reason, pool) {
+        row.outcomes.count_fault(fault);
+    }
 }
 
 pub(super) fn count_ending(completion: &Completion, activity: &mut Activity) {
@@ -190,18 +193,27 @@ pub(super) fn count_ending(completion: &Completion, activity: &mut Activity) {
         return;
     }
     let (bot, route) = names(&completion.quote);
-    match &completion.ending {
-        Ending::Shared(_) => activity.count(bot, route, Counts { shared: 1, ..Counts::default() }),
-        Ending::Replied(reply) => increment(&mut activity.replies, reply.verdict.as_str(), 1),
-        Ending::MaybeSent(_) => increment(&mut activity.replies, "none", 1),
-        Ending::NotSent(_) => match (completion.refusal, &completion.grant) {
-            (Some(reason), Some(_)) => count_refused(&completion.quote, reason, activity),
-            (Some(_), None) => activity.count(bot, route, Counts { would_refuse: 1, ..Counts::default() }),
-            (None, _) => {}
-        },
+    let has_permit = completion.grant.is_some();
+    match (&completion.ending, completion.refusal) {
+        (Ending::Shared(_), _) => {
+            activity.count(bot, route, Counts { shared: 1, ..Counts::default() }).outcomes.count_sent(1);
+        }
+        (Ending::Replied(reply), _) => increment(&mut activity.replies, reply.verdict.as_str(), 1),
+        (Ending::MaybeSent(_), _) => increment(&mut activity.replies, "none", 1),
+        (Ending::NotSent(_), reason) if has_permit => {
+            activity.count(bot, route, Counts { unsent: 1, ..Counts::default() });
+            if let Some(reason) = reason {
+                count_refused(&completion.quote, reason, None, activity);
+            }
+        }
+        (Ending::NotSent(_), reason) => {
+            activity.count(bot, route, Counts { would_refuse: reason.is_some().into(), ..Counts::default() });
+        }
     }
-    if completion.grant.is_some() {
-        activity.spend(bot, route, completion.costs());
+    if has_permit {
+        let row = activity.row(bot, route);
+        row.spend(completion.costs());
+        faults::count(completion, &mut row.outcomes);
     }
 }
 

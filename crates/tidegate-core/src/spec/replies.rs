@@ -88,6 +88,15 @@ pub(crate) struct ReplySummary {
     pub(crate) unreadable: bool,
 }
 
+impl ReplySummary {
+    /// The first error code, if it looks like one. Some venues put a whole message there, which can quote a key.
+    pub(crate) fn error_code(&self) -> Option<String> {
+        const LONGEST: usize = 40;
+        let is_plain = |code: &&String| code.len() <= LONGEST && !code.contains(char::is_control);
+        self.errors.first().filter(is_plain).cloned()
+    }
+}
+
 impl ReplyRules {
     pub(super) fn read(
         venue: &Node,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::names::named;
+use super::names::{named, stored_by_name};
 use super::time::Span;
 
 /// Why a call got no permit, why the journal refused an entry, or why a setting or a store could not be used.
@@ -81,6 +81,7 @@ named!(pub ErrorKind, "kind of error", {
     Config => "config",
     Store => "store",
 });
+stored_by_name!(ErrorKind);
 
 impl Error {
     /// What went wrong.

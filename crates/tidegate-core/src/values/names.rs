@@ -61,6 +61,12 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
+/// The text as one argument for a POSIX shell, with quotes only if it needs them.
+pub fn shell_word(text: &str) -> String {
+    let is_word = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@".contains(c));
+    if is_word { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 /// Implements `as_str`, `Display` and `FromStr` for a plain enum, with the names that files, headers and JSON use.
 macro_rules! named {
     ($visibility:vis $type:ident, $noun:literal, { $($variant:ident => $name:literal),* $(,)? }) => {

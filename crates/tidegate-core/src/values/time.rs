@@ -67,7 +67,7 @@ impl Span {
     }
 
     /// Reads `500ms`, `60s`, `1.5 h`, `1m30s`, `2 minutes` or `1d`.
-    pub(crate) fn parse(text: &str) -> Option<Span> {
+    pub fn parse(text: &str) -> Option<Span> {
         let mut rest = text.trim();
         let mut total = None;
         while !rest.is_empty() {
@@ -132,6 +132,10 @@ impl Time {
     /// Rounds up to a multiple of `step`. Rounded times coincide, so records stay small and change less often.
     pub(crate) fn round_up(self, step: Span) -> Time {
         self + Span(self.0.saturating_neg().rem_euclid(step.0))
+    }
+
+    pub(crate) fn round_down(self, step: Span) -> Time {
+        self - Span(self.0.rem_euclid(step.0))
     }
 }
 
@@ -206,6 +210,7 @@ saturating! {
     Sub sub saturating_sub: Time, Span => Time;
     Sub sub saturating_sub: Time, Time => Span;
     Add add saturating_add: UnixTime, Span => UnixTime;
+    Sub sub saturating_sub: UnixTime, Span => UnixTime;
     Sub sub saturating_sub: UnixTime, UnixTime => Span;
     Sub sub saturating_sub: UnixTime, Time => Span;
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tidegate::{PoolSnapshot, Priority, Snapshot};
 
-use super::status::{Status, fullness};
+use super::status::Status;
 use crate::server::State;
 
 const SAMPLE_EVERY: Duration = Duration::from_secs(1);
@@ -86,7 +86,7 @@ impl History {
     fn add(&self, venues: &[Snapshot], at_ms: u64) {
         let mut pools: Vec<_> =
             venues.iter().flat_map(|venue| venue.pools.iter().map(|pool| (&venue.name, pool))).collect();
-        pools.sort_by(|(_, a), (_, b)| fullness(b).total_cmp(&fullness(a)));
+        pools.sort_by(|(_, a), (_, b)| b.fullness().total_cmp(&a.fullness()));
         let mut charts = self.charts.lock();
         for (rank, (venue, pool)) in pools.into_iter().enumerate() {
             let (name, point) =
@@ -128,7 +128,7 @@ impl Point {
         let ceiling = pool.ceilings.get(&Priority::Market).copied().unwrap_or(pool.limit);
         Point {
             at_ms,
-            fullness: fullness(pool),
+            fullness: pool.fullness(),
             amounts: [pool.used + pool.held, pool.outside, ceiling, pool.limit],
         }
     }

@@ -13,7 +13,7 @@ use prometheus_client::registry::Registry;
 use tidegate::embed::journal::JournalItem;
 use tidegate::{CallCounts, PoolSnapshot, Snapshot};
 
-use super::status::{JournalStatus, Status, fullness};
+use super::status::{JournalStatus, Status};
 
 pub(crate) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 /// These series are reported as zero before their first event, or Prometheus would miss that event.
@@ -108,9 +108,9 @@ fn by_result(calls: &CallCounts) -> [(&'static str, u64); 3] {
 /// instrument.
 fn fullest(venue: &Snapshot) -> impl Iterator<Item = &PoolSnapshot> {
     let namesakes = venue.pools.chunk_by(|a, b| a.name == b.name);
-    let is_in_use = |pool: &&PoolSnapshot| !pool.scope.is_empty() || fullness(pool) > 0.0;
+    let is_in_use = |pool: &&PoolSnapshot| !pool.scope.is_empty() || pool.fullness() > 0.0;
     namesakes
-        .filter_map(|pools| pools.iter().max_by(|a, b| fullness(a).total_cmp(&fullness(b))))
+        .filter_map(|pools| pools.iter().max_by(|a, b| a.fullness().total_cmp(&b.fullness())))
         .filter(is_in_use)
 }
 

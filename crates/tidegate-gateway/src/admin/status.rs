@@ -1,13 +1,18 @@
 //! The state of a store's venues and orders: the JSON of `/status` and of `tidegate status --json`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use tidegate::embed::history::Event;
 use tidegate::embed::journal::JournalItem;
-use tidegate::{Error, Snapshot, Store};
+use tidegate::{Error, Problem, ProblemKind, Snapshot, Store};
 
 use crate::server::State;
+
+const EVENTS_SINCE: Duration = Duration::from_secs(86_400);
+const MOST_EVENTS: usize = 20;
 
 /// Every venue on a store, whichever process uses it.
 #[derive(Debug, Serialize)]
@@ -19,6 +24,10 @@ pub struct Status {
     /// Why a part of the status is missing, if one is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) error: Option<String>,
+    /// The health summary: all that is wrong now, worst first.
+    pub(crate) problems: Vec<Problem>,
+    /// The latest events of the last day, oldest first.
+    events: Vec<Value>,
     #[serde(flatten)]
     pub(crate) journal: JournalStatus,
     pub(crate) venues: Vec<Snapshot>,
@@ -46,16 +55,47 @@ impl Status {
     /// # Errors
     /// If it cannot be read.
     pub fn of_store(store: &Store) -> Result<Status, Error> {
-        Ok(Status::new(store, store.snapshots()?))
+        Ok(Status::new(store, store.snapshots()?, None))
     }
 
-    fn new(store: &Store, venues: Vec<Snapshot>) -> Status {
-        let journal = match store.orders_in_doubt() {
+    /// The health summary.
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// Each ledger's state.
+    pub fn venues(&self) -> &[Snapshot] {
+        &self.venues
+    }
+
+    /// `error` is why the store's budgets could not all be read.
+    fn new(store: &Store, venues: Vec<Snapshot>, error: Option<String>) -> Status {
+        let (history, in_doubt, now) = (store.history(), store.orders_in_doubt(), SystemTime::now().into());
+        let mut problems: Vec<_> = venues.iter().flat_map(|venue| venue.problems.clone()).collect();
+        match &in_doubt {
+            Ok(items) => problems.extend(items.iter().map(|item| Problem::of_order(item, now))),
+            Err(error) => problems.push(Problem::journal_failing(error)),
+        }
+        let mut problems: Vec<_> = problems.into_iter().map(|problem| history.localize(problem)).collect();
+
+        // A store that has just failed would only make the caller wait again.
+        let is_failing =
+            error.is_some() || problems.iter().any(|problem| problem.kind == ProblemKind::StoreFailing);
+        let read_history = || Ok::<_, Error>((history.reported()?, history.events(EVENTS_SINCE)?));
+        let (reported, events) = match (!is_failing).then(read_history).transpose() {
+            Ok(read) => read.unwrap_or_default(),
+            Err(error) => (vec![Problem::history_failing(error)], Vec::new()),
+        };
+        problems.extend(reported.into_iter().chain(error.as_ref().map(Problem::budgets_unreadable)));
+        Problem::rank(&mut problems);
+
+        let events = events[events.len().saturating_sub(MOST_EVENTS)..].iter().map(Event::json).collect();
+        let journal = match in_doubt {
             Ok(items) => JournalStatus::InDoubt(items.iter().map(brief).collect()),
             Err(error) => JournalStatus::JournalError(error.to_string()),
         };
-        let version = env!("CARGO_PKG_VERSION");
-        Status { version, store: store.to_string(), gateway: None, error: None, journal, venues }
+        let (version, store) = (env!("CARGO_PKG_VERSION"), store.to_string());
+        Status { version, store, gateway: None, error, problems, events, journal, venues }
     }
 
     /// Reads the store, and so blocks. A limiter that is cut off from the store reports its own view.
@@ -88,15 +128,10 @@ impl Status {
             audit_dropped: state.audit.as_ref().map(tidegate::Audit::dropped),
             serves: served.iter().map(|served| (served.venue.clone(), served.ledger.clone())).collect(),
         };
-        Status { gateway: Some(gateway), error, ..Status::new(&state.store, venues) }
+        Status { gateway: Some(gateway), ..Status::new(&state.store, venues, error) }
     }
 }
 
 fn brief(JournalItem { id, client_id, state, order, venue, bot, reason, since, .. }: &JournalItem) -> Value {
     json!({ "id": id, "client_id": client_id, "state": state, "order": order, "venue": venue, "bot": bot, "reason": reason, "since": since })
-}
-
-/// How much of a pool is used or held, where 1 is all of it.
-pub(crate) fn fullness(pool: &tidegate::PoolSnapshot) -> f64 {
-    (pool.used + pool.held) / pool.limit.max(f64::MIN_POSITIVE)
 }

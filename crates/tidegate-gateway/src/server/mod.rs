@@ -235,9 +235,10 @@ impl Gateway {
     }
 
     /// Serves until `stop` resolves. Then calls that wait are refused as not sent, after a last chance for those
-    /// that serve an exit. Calls that are out get their replies, and the store and the audit log are brought up to date.
+    /// that serve an exit. Calls that are out get their replies, and the store, its history and the audit log are brought up to date.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
         let Gateway { listener, state, reloader: _current, .. } = self;
+        state.store.history().keep();
         let watching_marks = async {
             match state.role.companion() {
                 Some(proxy) => proxy.watch_marks(state.backends.hosts()).await,
@@ -268,6 +269,7 @@ impl Gateway {
         let flush = move || {
             state.backends.all().iter().for_each(|backend| backend.limiter.flush_blocking());
             state.audit.iter().for_each(Audit::flush);
+            state.store.history().finish();
         };
         let _ = tokio::task::spawn_blocking(flush).await;
     }

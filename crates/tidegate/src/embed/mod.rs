@@ -5,23 +5,22 @@ mod dispatch;
 #[cfg(any(feature = "binance", feature = "feed"))]
 pub mod http;
 pub(crate) mod run_folder;
-mod shell;
 pub mod socket;
 pub(crate) mod watch;
 
-pub use tidegate_core::journal;
 pub use tidegate_core::{
     Access, Answer, Answers, AuditSettings, Clients, Config, Cost, Defaults, GatewaySettings, HostUse, Hosts,
     KeptCandles, Key, MessageKind, OutboundMessage, Quote, SendTime, Series, Sharing, Span, StreamEndpoint,
-    Tail, UnixTime, Venue, checked_name, is_same_id, printable, proxy_label, shows_order,
+    Tail, UnixTime, Venue, checked_name, is_same_id, printable, proxy_label, shell_word, shows_order,
 };
+pub use tidegate_core::{history, journal};
 
 pub use self::dispatch::{Dispatch, End};
 pub use self::run_folder::{Mark, RunFolder};
-pub use self::shell::shell_word;
 pub use self::watch::{Listener, PlacementHandle, Watch, WatchedOrder};
 #[cfg(feature = "feed")]
 pub use crate::feed::FeedItem;
+pub use crate::history::{History, Receiver, SendFailure};
 pub use crate::limiter::WaitMode;
 pub use crate::orders::relay::{IoRequest, Job, Method, Relayed, Settings};
 pub use crate::retry::run::{Next, Run};

@@ -1,27 +1,33 @@
 //! Lists and resolves a store's journal entries, for `tidegate guard` and the status pages.
 
-use tidegate_core::journal::{JournalItem, JournalItemKind, Resolution};
-use tidegate_core::{Error, ErrorKind, printable};
+use tidegate_core::journal::{JournalItem, Resolution};
+use tidegate_core::{Error, ErrorKind, UnixTime, printable};
 
+use super::Journal;
 use super::backend::Outlives;
 use crate::Store;
+
+impl Journal {
+    /// Every entry that is blocked, in doubt, out or open, oldest first, and the time.
+    pub(crate) fn items(&self) -> Result<(Vec<JournalItem>, UnixTime), Error> {
+        let (records, now) = self.listed("")?;
+        let items = records.iter().filter_map(|(key, json)| JournalItem::read(key, json, now).transpose());
+        let mut items = items.collect::<Result<Vec<_>, _>>()?;
+        items.sort_by_key(|item| item.since);
+        Ok((items, now))
+    }
+}
 
 #[doc(hidden)]
 impl Store {
     /// Every entry that is blocked, in doubt, out or open, oldest first.
     pub fn journal_items(&self) -> Result<Vec<JournalItem>, Error> {
-        let (records, now) = self.open_journal()?.listed("")?;
-        let items = records.iter().filter_map(|(key, json)| JournalItem::read(key, json, now).transpose());
-        let mut items = items.collect::<Result<Vec<_>, _>>()?;
-        items.sort_by_key(|item| item.since);
-        Ok(items)
+        Ok(self.open_journal()?.items()?.0)
     }
 
     /// The orders that are in doubt, oldest first.
     pub fn orders_in_doubt(&self) -> Result<Vec<JournalItem>, Error> {
-        let mut items = self.journal_items()?;
-        items.retain(|item| item.needs_attention && item.kind != JournalItemKind::Retry);
-        Ok(items)
+        Ok(self.journal_items()?.into_iter().filter(JournalItem::is_order_in_doubt).collect())
     }
 
     /// The entry with this operation id, client id or key. One that is finished is not found by its client id.

@@ -46,6 +46,11 @@ impl JournalSource {
         self.file.as_ref().is_none_or(|file| file.exists())
     }
 
+    /// Whether this process has used it. While another thread is opening it, it counts as used.
+    pub(crate) fn is_open(&self) -> bool {
+        self.opened.try_lock().is_none_or(|opened| opened.is_some())
+    }
+
     /// Opens the journal without reserving it for writing. A journal that has been removed or replaced is opened
     /// afresh, while those who still hold the old one get errors.
     pub(crate) fn open(&self, clock: Clock) -> Result<Journal, Error> {

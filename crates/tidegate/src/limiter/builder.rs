@@ -185,8 +185,9 @@ impl LimiterBuilder {
     fn finish(self, venue: Venue, first_call_mark: Option<FirstCallMark>) -> Result<Limiter, Error> {
         self.defaults.bot.as_deref().map(|bot| checked_name("bot", bot)).transpose()?;
         let store = self.store.unwrap_or_else(Store::memory);
+        let history = self.clock.is_none().then(|| store.history().clone());
         let clock = self.clock.map_or_else(|| store.ledger_clock(), |clock| Arc::new(clock));
-        let driver = Driver::new(venue.ledger_name(), &store, clock, self.most_waiters)?;
+        let driver = Driver::new(venue.ledger_name(), &store, clock, history, self.most_waiters)?;
         if self.is_observing {
             driver.adjust(Engine::observe);
         }

@@ -19,6 +19,7 @@ use tidegate_core::{
 
 use self::pending::PendingCall;
 use crate::embed::run_folder::FirstCallMark;
+use crate::history::History;
 use crate::runtime::driver::{Driver, Waiting};
 use crate::{Audit, LimiterBuilder, Permit, Prepared, Store};
 
@@ -210,6 +211,16 @@ impl Limiter {
             self.0.rules_version.fetch_add(1, Ordering::Release);
         }
         Ok(())
+    }
+
+    /// Brings the store's history up to date with this limiter's ledger, and returns it as seen from this limiter's
+    /// clock. It is for a [`ManualClock`](crate::ManualClock), on which nothing happens in the background.
+    #[doc(hidden)]
+    pub fn record_history(&self) -> History {
+        self.flush_blocking();
+        let history = self.0.store.history().on(&self.0.driver.clock);
+        history.record(&self.0.driver.name);
+        history
     }
 
     /// Whether the store could not be opened, or has been out of reach for a second. It never blocks.

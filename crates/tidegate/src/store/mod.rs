@@ -1,4 +1,4 @@
-//! The stores, which keep budgets, pauses and the journal. Each kind has a folder, and `ledger` steps a limiter against
+//! The stores, which keep budgets, pauses, the journal and the history. Each kind has a folder, and `ledger` steps a limiter against
 //! any of them.
 
 #[cfg_attr(not(all(feature = "redis", feature = "sqlite")), allow(dead_code, reason = "a store is left out"))]
@@ -13,7 +13,6 @@ mod redis;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Write;
 use std::sync::Arc;
@@ -25,7 +24,9 @@ use tidegate_core::{Error, ErrorKind, Ledger, Owner, Snapshot, Venue};
 
 use self::backend::{BudgetBackend, Rows, WriteFailure};
 use self::ledger::{Fallback, LedgerHandle};
+pub(crate) use self::open::fallback_histories;
 use crate::ManualClock;
+use crate::history::History;
 use crate::journal::{Journal, JournalSource};
 use crate::runtime::clock::Clock;
 use crate::runtime::uptime::Origin;
@@ -60,11 +61,18 @@ struct StoreState {
     limiters: AtomicU64,
     /// The time at which a venue last refused a call of any of this process's limiters, which may share a ledger.
     last_refusal: Arc<AtomicI64>,
-    journal: JournalSource,
+    journal: Arc<JournalSource>,
+    history: History,
+}
+
+impl Drop for StoreState {
+    fn drop(&mut self) {
+        self.history.close();
+    }
 }
 
 enum Budgets {
-    Memory(Mutex<BTreeMap<String, Arc<Mutex<Ledger>>>>),
+    Memory(memory::Ledgers),
     #[cfg_attr(not(any(feature = "redis", feature = "sqlite")), expect(dead_code, reason = "none is built"))]
     External(Mutex<Box<dyn BudgetBackend>>),
 }
@@ -80,6 +88,12 @@ impl Store {
     #[doc(hidden)]
     pub fn is_memory(&self) -> bool {
         self.secret_url() == Store::memory().secret_url()
+    }
+
+    /// The store's events and usage.
+    #[doc(hidden)]
+    pub fn history(&self) -> &History {
+        &self.0.history
     }
 
     pub(crate) fn last_refusal(&self) -> Arc<AtomicI64> {
@@ -165,7 +179,7 @@ impl Store {
         venue: Option<&Venue>,
         clock: &Clock,
     ) -> Result<Snapshot, Error> {
-        let describe = |ledger: &mut Ledger| ledger.snapshot(name, venue, clock.time());
+        let describe = |ledger: &mut Ledger| ledger.snapshot(name, venue, clock.now());
         match &self.0.budgets {
             Budgets::Memory(ledgers) => {
                 Ok(describe(&mut ledgers.lock().entry(name.to_owned()).or_default().lock()))

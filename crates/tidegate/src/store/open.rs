@@ -9,16 +9,21 @@ use tidegate_core::{Error, ErrorKind};
 
 use super::backend::Purpose;
 use super::json::journal::JsonJournal;
+use super::memory::history::MemoryHistory;
+#[cfg(feature = "sqlite")]
+use super::sqlite::history::SqliteHistory;
 use super::{Budgets, JSON, Store, StoreState, warn_loudly};
 use crate::Config;
+use crate::history::backend::HistoryBackend;
+use crate::history::{Connect, History};
 use crate::journal::JournalSource;
+use crate::runtime::system_clock;
 use crate::runtime::uptime::Origin;
 
 impl Store {
     /// A store that lives and dies with this process.
     pub fn memory() -> Store {
-        let budgets = Budgets::Memory(Mutex::default());
-        Store::new(["memory"; 2].map(str::to_owned), Origin::default(), budgets, JournalSource::memory())
+        Store::with_budgets_in_memory(["memory"; 2].map(str::to_owned), JournalSource::memory())
     }
 
     /// Opens a store by its URL.
@@ -119,17 +124,26 @@ impl Store {
     fn json(file: &Path) -> Result<Store, Error> {
         let (names, file) = on_disk(JSON, file)?;
         let journal = JournalSource::new(move || JsonJournal::open(&file));
-        Ok(Store::new(names, Origin::default(), Budgets::Memory(Mutex::default()), journal))
+        Ok(Store::with_budgets_in_memory(names, journal))
+    }
+
+    fn with_budgets_in_memory(names: [String; 2], journal: JournalSource) -> Store {
+        let history = MemoryHistory::default();
+        let budgets = Budgets::Memory(Arc::clone(&history.ledgers));
+        Store::new(names, Origin::default(), budgets, journal, Box::new(move || Box::new(history.clone())))
     }
 
     #[cfg(feature = "sqlite")]
     fn sqlite(folder: PathBuf) -> Result<Store, Error> {
         let ((names, folder), origin) = (on_disk("sqlite:", &folder)?, Origin::default());
         let budgets = super::sqlite::budgets::SqliteBudgets::new(&folder, origin.clone());
+        let (place, shared_origin) = (folder.clone(), origin.clone());
+        let history: Connect =
+            Box::new(move || Box::new(SqliteHistory::of_store(&place, shared_origin.clone())));
         let file = folder.join(super::sqlite::journal::FILE_NAME);
         let journal =
             JournalSource::new(move || super::sqlite::journal::SqliteJournal::open(&folder)).in_file(file);
-        Ok(Store::new(names, origin, Budgets::External(Mutex::new(Box::new(budgets))), journal))
+        Ok(Store::new(names, origin, Budgets::External(Mutex::new(Box::new(budgets))), journal, history))
     }
 
     #[cfg(not(feature = "sqlite"))]
@@ -138,14 +152,43 @@ impl Store {
     }
 
     pub(super) fn new(
-        [name, url]: [String; 2],
+        names: [String; 2],
         origin: Origin,
         budgets: Budgets,
         journal: JournalSource,
+        connect_history: Connect,
     ) -> Store {
+        let (journal, is_shared) = (Arc::new(journal), matches!(budgets, Budgets::External(_)));
+        let clock = system_clock(origin.clone());
+        let history = History::new(names.clone(), connect_history, Arc::clone(&journal), clock, is_shared);
+        let [name, url] = names;
         let (last_refusal, steady, limiters) = (Arc::new(i64::MIN.into()), Origin::default(), 0.into());
-        Store(Arc::new(StoreState { name, url, origin, steady, budgets, limiters, last_refusal, journal }))
+        Store(Arc::new(StoreState {
+            name,
+            url,
+            origin,
+            steady,
+            budgets,
+            limiters,
+            last_refusal,
+            journal,
+            history,
+        }))
     }
+}
+
+/// Where a process keeps the event log while the store at `url` is failing, best first. The user's processes on this
+/// machine share a file, so that they send one alert between them. The last is in memory, and cannot fail.
+#[cfg_attr(not(feature = "sqlite"), expect(unused_variables, reason = "it only names the file"))]
+pub(crate) fn fallback_histories(url: &str) -> impl Iterator<Item = Box<dyn HistoryBackend>> {
+    #[cfg(feature = "sqlite")]
+    let in_file = dirs::cache_dir().map(|cache| {
+        let name = format!("events-{:016x}.db", xxhash_rust::xxh3::xxh3_64(url.as_bytes()));
+        Box::new(SqliteHistory::at(cache.join("tidegate").join(name))) as Box<dyn HistoryBackend>
+    });
+    #[cfg(not(feature = "sqlite"))]
+    let in_file = None;
+    in_file.into_iter().chain([Box::new(MemoryHistory::default()) as Box<dyn HistoryBackend>])
 }
 
 /// The store's name as it was given and its URL, and its absolute path. The last two work from any folder.

@@ -8,7 +8,7 @@ pub(crate) mod format_1;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::activity::{ACTIVITY_KEY, Activity};
+use super::activity::ACTIVITY_KEY;
 use super::pool::Pool;
 use super::{Key, Ledger};
 use crate::values::{Error, ErrorKind, Span, Time};
@@ -47,7 +47,7 @@ impl Ledger {
         if key == VENUE_KEY {
             self.venue = bytes.map(decode::<_, format_1::VenueState>).transpose()?.unwrap_or_default();
         } else if key == ACTIVITY_KEY {
-            self.activity = bytes.map(decode::<_, Activity>).transpose()?.unwrap_or_default();
+            self.activity = bytes.map(decode::<_, format_1::Activity>).transpose()?.unwrap_or_default();
         } else if let Some(bytes) = bytes {
             let (mut pool, rest) = decode_start::<Pool, format_1::Pool>(bytes)?;
             if !rest.is_empty() {
@@ -83,10 +83,15 @@ impl Ledger {
     }
 }
 
-fn encode(value: &impl Serialize) -> Option<Vec<u8>> {
+pub(crate) fn encode(value: &impl Serialize) -> Option<Vec<u8>> {
     let mut bytes = postcard::to_extend(value, vec![VERSION]).ok()?;
     bytes.extend(checksum(&bytes));
     Some(bytes)
+}
+
+/// Decodes a kind of record that format 1 did not have.
+pub(crate) fn decode_current<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    decode::<T, T>(bytes)
 }
 
 fn decode<T: DeserializeOwned, Format1: DeserializeOwned + Into<T>>(bytes: &[u8]) -> Result<T, Error> {

@@ -61,15 +61,13 @@ impl Watch {
 
     /// The command names the order by its key, since a client id can be another account's too, or look like a flag.
     fn how_to_acknowledge(&self, doubt: &Doubt) -> String {
-        let store = self.recorder().store.secret_url();
-        let command = format!("Then run: tidegate guard resolve {} --as placed", shell_word(doubt.key()));
-        match store.split_once(':') {
-            None => "This store is in memory, so `tidegate guard` cannot show or acknowledge the order."
-                .to_owned(),
-            Some(("sqlite" | "json", _)) => format!("{command} --store {}", shell_word(store)),
-            // A server's URL can hold a password.
-            Some(_) => command,
+        let store = &self.recorder().store;
+        if store.is_memory() {
+            return "This store is in memory, so `tidegate guard` cannot show or acknowledge the order."
+                .to_owned();
         }
+        let command = format!("tidegate guard resolve {} --as placed", shell_word(doubt.key()));
+        format!("Then run: {}", store.history().command_here(&command))
     }
 
     /// Whether this process is to make the order's next background search now. It blocks.

@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tidegate_core::journal::{EarlierOrder, Hold, Lookup, LookupResult, OrderKind, Placement};
-use tidegate_core::{Error, ErrorKind};
+use tidegate_core::{Error, ErrorKind, Problem};
 
 use self::doubts::Doubts;
 use self::job::Job;
@@ -120,6 +120,14 @@ impl Watch {
                 },
             };
             let has_waited_enough = |timeout| tracked.arrived.elapsed() >= timeout;
+            let is_lost = |hold: &Hold| hold.earlier != EarlierOrder::Unanswered;
+            if kind == OrderKind::Exit
+                && max_exit_hold != Some(Duration::ZERO)
+                && hold.as_ref().is_some_and(is_lost)
+            {
+                let Placement { venue, bot, .. } = &tracked.placement;
+                self.recorder().store.history().report(Problem::exit_held_as_copy(venue, bot));
+            }
             match hold {
                 Some(hold) if hold.earlier == EarlierOrder::Placed => return Err(order.refuse(hold)),
                 Some(_) if max_exit_hold.is_some_and(has_waited_enough) => break,

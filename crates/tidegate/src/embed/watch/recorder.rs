@@ -7,8 +7,8 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use tidegate_core::Error;
 use tidegate_core::journal::{Delivery, JournalTxn};
+use tidegate_core::{Error, Problem};
 
 use super::job::{Checked, Job};
 use super::tracked::Tracked;
@@ -149,6 +149,7 @@ impl Recorder {
             state.warned_at = Some(now);
             drop(state);
             tracing::warn!("orders pass unwatched, so a copy would not be held: {error}");
+            self.store.history().report(Problem::journal_failing(error).lasting(WARN_EVERY * 3));
         }
     }
 
@@ -218,6 +219,9 @@ impl Recorder {
         lock(&self.state).silent_since = None;
         for ((job, _), result) in batch.iter().zip(results) {
             job.answer(result.inspect_err(|error| self.warn(error)));
+        }
+        if !self.recent_losses().is_empty() {
+            self.store.history().read_journal_soon();
         }
     }
 

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegate_core::scheduler::{Completion, Engine, Notice, Ticket, UrgentCall};
-use tidegate_core::{Error, Key, Ledger, Quote, Snapshot, Span, Time, VENUE_KEY, Venue};
+use tidegate_core::{Error, Key, Ledger, Problem, Quote, Snapshot, Span, Time, VENUE_KEY, Venue};
 
 use self::inbox::{Barrier, Inbox, Input};
 pub(crate) use self::waiting::Waiting;
@@ -25,6 +25,7 @@ use super::clock::{AT_ONCE, Clock};
 use super::oneshot::Oneshot;
 use super::uptime::uptime;
 use crate::Store;
+use crate::history::History;
 use crate::store::ledger::{Decision, DecisionSlot, LedgerHandle, Location, PollContext, Progress};
 
 /// How long the ending of a call waits for a new call to share its round trip with.
@@ -34,8 +35,10 @@ const BLOCKED_POLL: Duration = Duration::from_millis(5);
 
 #[derive(Debug)]
 pub(crate) struct Driver {
-    /// The ledger's name, for the log.
-    name: String,
+    /// The ledger's name.
+    pub(crate) name: String,
+    /// `None` on a test's clock, which the history's thread does not follow.
+    history: Option<History>,
     pub(crate) clock: Clock,
     location: Location,
     waker: Waker,
@@ -82,6 +85,7 @@ impl Driver {
         name: String,
         store: &Store,
         clock: Clock,
+        history: Option<History>,
         most_waiters: usize,
     ) -> Result<Arc<Driver>, Error> {
         let owner = store.new_owner();
@@ -97,6 +101,7 @@ impl Driver {
             let waker = Waker::from(Arc::new(RunOnWake(Weak::clone(driver))));
             Driver {
                 name,
+                history,
                 location,
                 tickets: AtomicU64::new(0),
                 last_refusal: store.last_refusal(),
@@ -109,11 +114,19 @@ impl Driver {
         });
         // The first run starts the periodic checks of the store, or the attempts to reach it.
         driver.run();
+        if let Some(history) = &driver.history {
+            history.follow(&driver);
+        }
         Ok(driver)
     }
 
     fn next_ticket(&self) -> Ticket {
         self.tickets.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// A count that rises with each call.
+    pub(crate) fn calls(&self) -> u64 {
+        self.tickets.load(Ordering::Relaxed)
     }
 
     /// Changes how the engine works, from its next step on.
@@ -228,6 +241,13 @@ impl Driver {
     fn log(&self, notices: Vec<Notice>) {
         for notice in notices {
             tracing::warn!("{}: {}", self.name, notice.text);
+            self.sample_soon();
+        }
+    }
+
+    fn sample_soon(&self) {
+        if let Some(history) = &self.history {
+            history.sample_soon(&self.name);
         }
     }
 
@@ -245,6 +265,9 @@ impl Driver {
     /// The last flush. It waits even for a store that is known to be stuck, since there will be no other chance.
     pub(crate) fn close(&self) {
         self.block_on(&self.add_barrier(Vec::new(), true));
+        if self.calls() > 0 {
+            self.sample_soon();
+        }
     }
 
     /// Blocks until every input so far has been stepped, and these records have been read.
@@ -287,7 +310,13 @@ impl Driver {
     /// This process's own view of the ledger, if the store turns out to be out of reach.
     pub(crate) fn degraded_snapshot(&self, name: &str, venue: &Venue) -> Option<Snapshot> {
         self.sync(vec![VENUE_KEY]);
-        self.state.lock().ledger.fallback.snapshot(name, venue, self.clock.time())
+        self.state.lock().ledger.fallback.snapshot(name, Some(venue), self.clock.now())
+    }
+
+    /// The problems that only this process can know of, if it is degraded. It does not ask the store.
+    pub(crate) fn problems_while_degraded(&self) -> Option<Vec<Problem>> {
+        let snapshot = || self.state.lock().ledger.fallback.snapshot(&self.name, None, self.clock.now());
+        Some(self.is_degraded().then(snapshot)??.problems)
     }
 }
 

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use tidegate_core::scheduler::{Engine, Notice, UnwrittenHold};
-use tidegate_core::{Error, Key, Ledger, Now, Owner, Snapshot, Span, Time, Venue};
+use tidegate_core::{Error, Key, Ledger, Now, Owner, Problem, Snapshot, Span, Time, Venue};
 
 use crate::runtime::uptime::uptime;
 use crate::store::backend::Rows;
@@ -131,10 +131,12 @@ impl Fallback {
     }
 
     /// A snapshot of the private copy. `None` while the store works.
-    pub(crate) fn snapshot(&mut self, name: &str, venue: &Venue, now: Time) -> Option<Snapshot> {
+    pub(crate) fn snapshot(&mut self, name: &str, venue: Option<&Venue>, now: Now) -> Option<Snapshot> {
         let Degraded { copy, notice, .. } = self.degraded.as_mut()?;
-        let mut snapshot = copy.snapshot(name, Some(venue), now);
+        let mut snapshot = copy.snapshot(name, venue, now);
         snapshot.notices.insert(0, notice.clone());
+        snapshot.problems.push(Problem::budgets_failing(&self.store_name, &notice.text));
+        snapshot.problems.sort_by_key(|problem| problem.kind);
         Some(snapshot)
     }
 }

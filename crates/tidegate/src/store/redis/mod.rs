@@ -6,6 +6,7 @@ mod budgets;
 mod connection;
 mod contention;
 mod durability;
+mod history;
 mod journal;
 mod replicas;
 mod script;
@@ -24,9 +25,11 @@ use tidegate_core::Error;
 use self::address::Address;
 use self::budgets::RedisBudgets;
 use self::connection::PrimaryConnection;
+use self::history::RedisHistory;
 use self::journal::RedisJournal;
 use self::server::Server;
 use super::{Budgets, Store};
+use crate::history::Connect;
 use crate::journal::JournalSource;
 use crate::runtime::fork::Work;
 use crate::runtime::spawn;
@@ -41,9 +44,11 @@ pub(super) fn locate(url: &str, base: &Path) -> Result<Store, Error> {
         spawn_monitor(&server, move |server: &Server| server.check_primary(&mut sentinel))?;
     }
     let budgets = Budgets::External(Mutex::new(Box::new(RedisBudgets(PrimaryConnection::new(&server)))));
+    let of_history = Arc::clone(&server);
+    let history: Connect = Box::new(move || Box::new(RedisHistory::new(&of_history)));
     let (names, origin) =
         ([server.address.to_string(), server.address.url.clone()], server.clock.origin.clone());
-    Ok(Store::new(names, origin, budgets, JournalSource::new(move || RedisJournal::open(&server))))
+    Ok(Store::new(names, origin, budgets, JournalSource::new(move || RedisJournal::open(&server)), history))
 }
 
 /// Starts a thread that runs `check` once a second, for as long as `target` lives.

@@ -6,8 +6,9 @@ use std::time::Duration;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 use tidegate_core::{Error, Time};
 
-use super::budgets_file::{self, BudgetsFile, FileError, IntegrityCheck};
+use super::budgets_file::{self, BudgetsFile, IntegrityCheck};
 use super::connection::{self, FileId, is_locked, retry_while};
+use super::disposable::FileError;
 use super::transport::SqliteTransport;
 use crate::runtime::clock::Clock;
 use crate::runtime::fork::{Closable, closable};
@@ -89,6 +90,10 @@ impl SqliteBudgets {
         self.origin.set(file.origin);
         (self.identity, self.check, self.next_prune) = (Some(file.identity), IntegrityCheck::Header, Time(0));
         Ok(())
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.path.exists()
     }
 
     pub(super) fn is_open(&self) -> bool {

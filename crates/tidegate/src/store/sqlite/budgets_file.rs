@@ -1,18 +1,17 @@
 //! Creates and opens the budgets file, and sets it aside when it is damaged.
 
 use std::path::Path;
-use std::{fs, io};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
-use tidegate_core::{Anchor, Error, ErrorKind, Time};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use tidegate_core::{Anchor, Time};
 
 use super::connection::{self, FileId, FolderLock, Format, FormatMatch, LOG_SUFFIXES};
+use super::disposable::{self, FileError};
 use crate::journal::file::beside;
 use crate::runtime::fork::Work;
 use crate::runtime::spawn;
 use crate::runtime::uptime::{namespace_offset, readings};
-use crate::store::warn_loudly;
 
 /// Its id spells "TdGt".
 const FORMAT: Format = Format { application_id: 0x5464_4774, version: 1, schema: SCHEMA };
@@ -23,54 +22,7 @@ const SCHEMA: &str = "
         PRIMARY KEY (ledger, key)
     );
     CREATE TABLE anchor (id INTEGER PRIMARY KEY CHECK (id = 1), boot TEXT, origin INTEGER NOT NULL);";
-/// Only the latest damaged file is kept, so that a failing disk is not filled with them.
-const SET_ASIDE_SUFFIX: &str = ".damaged";
-
-/// Why the file cannot be used.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum FileError {
-    Locked,
-    Damaged,
-    Other(String),
-}
-
-impl FileError {
-    pub(super) fn explain(&self, path: &Path) -> Error {
-        let cause = match self {
-            FileError::Locked => connection::KEPT_LOCKED,
-            FileError::Damaged => {
-                "it is damaged; the next bot or gateway to use it sets it aside and starts afresh"
-            }
-            FileError::Other(cause) => cause,
-        };
-        Error::new(ErrorKind::Store, format!("cannot use the store {}: {cause}", path.display()))
-    }
-}
-
-impl From<rusqlite::Error> for FileError {
-    fn from(error: rusqlite::Error) -> FileError {
-        let is_misshapen = matches!(error, rusqlite::Error::InvalidColumnType(..))
-            || ["no such table", "no such column", "unsupported file format"]
-                .iter()
-                .any(|start| error.to_string().starts_with(start));
-        match error.sqlite_error_code() {
-            _ if connection::is_locked(&error) => FileError::Locked,
-            _ if connection::is_damaged(&error) || is_misshapen => FileError::Damaged,
-            Some(ErrorCode::SystemIoFailure) => FileError::Other(format!("{error}; the disk may be full")),
-            _ => FileError::Other(error.to_string()),
-        }
-    }
-}
-
-impl From<io::Error> for FileError {
-    fn from(error: io::Error) -> FileError {
-        if error.kind() == io::ErrorKind::WouldBlock {
-            FileError::Locked
-        } else {
-            FileError::Other(error.to_string())
-        }
-    }
-}
+const LOSS: &str = "use and bans that no running process knows of are lost";
 
 /// How much of the file to read in search of damage, as it is opened.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,15 +44,7 @@ pub(super) struct BudgetsFile {
 impl BudgetsFile {
     /// Makes the file and its folder if they are missing. It never waits for a lock.
     pub(super) fn open(path: &Path, check: IntegrityCheck) -> Result<BudgetsFile, FileError> {
-        if !path.try_exists()? {
-            create(path)?;
-        }
-        let _lock = FolderLock::shared(path)?;
-        if !path.try_exists()? {
-            // Another process has just set it aside.
-            return Err(FileError::Locked);
-        }
-        let (identity, mut connection) = (FileId::of(path), connection::connect(path)?);
+        let (mut connection, identity, _lock) = disposable::connect(path)?;
         let anchor = prepare(&mut connection, check)?;
         tune(&connection)?;
         Ok(BudgetsFile {
@@ -116,7 +60,7 @@ impl BudgetsFile {
         let identity = FileId::of(path);
         match BudgetsFile::open(path, check) {
             Err(FileError::Damaged) => {
-                set_aside(path, identity).and_then(|()| BudgetsFile::open(path, check))
+                disposable::set_aside(path, identity, LOSS).and_then(|()| BudgetsFile::open(path, check))
             }
             opened => opened,
         }
@@ -131,7 +75,7 @@ impl BudgetsFile {
     pub(super) fn vacate(&self, path: &Path) -> Result<(), FileError> {
         match FORMAT.find(&self.connection) {
             Ok(FormatMatch::Newer(_)) => Ok(()),
-            _ => set_aside(path, self.identity),
+            _ => disposable::set_aside(path, self.identity, LOSS),
         }
     }
 
@@ -143,39 +87,6 @@ impl BudgetsFile {
 
 fn log_of(path: &Path) -> [FileId; 2] {
     LOG_SUFFIXES.map(|suffix| FileId::of(&beside(path, suffix)))
-}
-
-fn create(path: &Path) -> Result<(), FileError> {
-    fs::create_dir_all(connection::folder_of(path))?;
-    let _lock = FolderLock::exclusive(path)?;
-    if !path.try_exists()? {
-        // Running processes may still be using the log of a file that was deleted.
-        for suffix in LOG_SUFFIXES {
-            let _ = fs::remove_file(beside(path, suffix));
-        }
-        connection::create_empty(path)?;
-    }
-    Ok(())
-}
-
-/// Of several processes that find one file damaged, only the first moves it.
-fn set_aside(path: &Path, damaged: FileId) -> Result<(), FileError> {
-    if FileId::of(path) != damaged {
-        return Ok(());
-    }
-    let (lock, aside) = (FolderLock::exclusive(path)?, beside(path, SET_ASIDE_SUFFIX));
-    if FileId::of(path) == damaged {
-        fs::rename(path, &aside)
-            .and_then(|()| connection::move_log(path, &aside))
-            .map_err(|error| FileError::Other(format!("it is damaged, and cannot be set aside: {error}")))?;
-        drop(lock);
-        warn_loudly(format_args!(
-            "{} was damaged, and has been set aside as {}; use and bans that no running process knows of are lost",
-            path.display(),
-            aside.display()
-        ));
-    }
-    Ok(())
 }
 
 /// With a write-ahead log, a commit then needs no disk sync, and a killed process or a power cut cannot damage
@@ -202,17 +113,10 @@ pub(super) fn checkpoint_in_background(path: &Path) {
 /// Checks the file and returns its anchor. It writes only if the file is new or the machine has rebooted, so a store
 /// that is locked still opens.
 fn prepare(connection: &mut Connection, check: IntegrityCheck) -> Result<Anchor, FileError> {
-    let found = FORMAT.find(connection)?;
-    match found {
-        FormatMatch::Newer(version) => {
-            let ours = FORMAT.version;
-            let cause = format!("it has format {version}, from a newer Tidegate, and this one reads {ours}");
-            return Err(FileError::Other(format!("{cause}; upgrade")));
-        }
-        FormatMatch::Foreign => return Err(FileError::Other(connection::FOREIGN.to_owned())),
+    let found = disposable::check_format(&FORMAT, connection)?;
+    if found == FormatMatch::Empty {
         // A new file has nothing to lose, and other starting processes would have to wait for each sync.
-        FormatMatch::Empty => connection.execute_batch("PRAGMA synchronous = OFF")?,
-        FormatMatch::Ours => {}
+        connection.execute_batch("PRAGMA synchronous = OFF")?;
     }
     let ask = |sql| connection.query_row(sql, [], |row| row.get::<_, String>(0));
     if check == IntegrityCheck::Whole && ask("PRAGMA quick_check(1)")? != "ok" {

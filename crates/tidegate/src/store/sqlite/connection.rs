@@ -1,4 +1,4 @@
-//! Connections, locks and format checks, for both SQLite files: the budgets and the journal.
+//! Connections, locks and format checks, for all of the SQLite store's files.
 
 use std::fs::{self, File};
 use std::io;

@@ -1,8 +1,10 @@
-//! The SQLite store: a folder with a file for the budgets and a file for the journal, which the processes of one
+//! The SQLite store: a folder with a file each for the budgets, the journal and the history, which the processes of one
 //! machine share.
 
 pub(super) mod budgets;
 mod budgets_file;
 mod connection;
+mod disposable;
+pub(super) mod history;
 pub(super) mod journal;
 mod transport;

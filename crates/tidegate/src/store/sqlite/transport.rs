@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use tidegate_core::{Key, Ledger, Span, Time};
 
 use super::budgets::{SqliteBudgets, select};
-use super::budgets_file::FileError;
+use super::disposable::FileError;
 use crate::runtime::clock::AT_ONCE;
 use crate::store::backend::{self, Purpose, Rows, Wanted, WriteFailure};
 use crate::store::ledger::{Fallback, Location, PollContext, RETRY_EVERY, Status, Transaction, Transport};

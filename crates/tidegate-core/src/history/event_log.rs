@@ -1,0 +1,203 @@
+//! The events that are going on, or have just ended.
+//!
+//! Every process tells the log what it sees, and the log is written by compare-and-set. So an event is recorded once,
+//! however many processes see its problem.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::alerts::{ALERTS_EXPIRE_AFTER, AlertState, Outbox, ReceiverId};
+use super::event::Event;
+use crate::report::problem::Problem;
+use crate::values::{Span, UnixTime};
+
+/// How often an event is marked as still going on.
+const RENEW_EVERY: Span = Span::secs(30);
+/// An event that has not been marked for this long counts as over, if it is found to be gone.
+const LEASE: Span = Span::secs(90);
+/// Estimates of one end differ a little between processes, which must not rewrite the log.
+const SAME_END_WITHIN: Span = Span::secs(1);
+/// How many events of one kind may be going on at once.
+const MOST_OF_A_KIND: usize = 30;
+/// How many closed events wait here for their alerts.
+const MOST_CLOSED: usize = 60;
+
+/// Where a problem shows, which decides who can tell that it has ended.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Source {
+    /// A venue's ledger, which any process can read.
+    Ledger(String),
+    /// The journal, which any process can read.
+    Journal,
+    /// Only the process that has the problem knows of it. It ends when that process stops reporting it.
+    Process,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub(super) event: Event,
+    source: Source,
+    /// The latest time at which it can have ended, going by what was last seen of it.
+    until: UnixTime,
+    /// The last alert that each receiver has been sent.
+    pub(super) alerted: Vec<(ReceiverId, AlertState)>,
+}
+
+impl Entry {
+    pub(super) fn is_closed(&self, now: UnixTime) -> bool {
+        self.event.closes_at().is_some_and(|at| at <= now)
+    }
+
+    fn end(&mut self, now: UnixTime) {
+        self.event.ended.get_or_insert(self.until.min(now).max(self.event.started));
+    }
+}
+
+/// The record that all of a store's processes keep up to date.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct EventLog {
+    pub(super) entries: Vec<Entry>,
+    pub(super) outboxes: Vec<Outbox>,
+}
+
+impl EventLog {
+    /// Its key in the store.
+    pub const KEY: &str = "events";
+
+    /// Takes in all the problems that a ledger or the journal has now, oldest first. Its other events have ended.
+    pub fn observe(&mut self, source: &Source, problems: &[Problem], now: UnixTime) {
+        self.end_missing(source, problems, now);
+        let mut newer = BTreeMap::<_, usize>::new();
+        for problem in problems.iter().rev() {
+            let newer = newer.entry(problem.kind).or_default();
+            *newer += 1;
+            if *newer <= MOST_OF_A_KIND {
+                self.note(source, problem, now);
+            }
+        }
+    }
+
+    /// Ends a source's events that are not among its problems.
+    pub fn end_missing(&mut self, source: &Source, problems: &[Problem], now: UnixTime) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.source == *source) {
+            if !problems.iter().any(|problem| entry.event.is_of(problem)) {
+                entry.end(now);
+            }
+        }
+    }
+
+    /// Takes in a problem that only this process can see. Unless the problem says when it ends, it must be reported
+    /// again within a minute.
+    pub fn report(&mut self, problem: &Problem, now: UnixTime) {
+        self.note(&Source::Process, problem, now);
+    }
+
+    /// Ends a problem that this process has been reporting.
+    pub fn withdraw(&mut self, problem: &Problem, now: UnixTime) {
+        for entry in &mut self.entries {
+            if entry.source == Source::Process && entry.event.is_of(problem) {
+                entry.end(now);
+            }
+        }
+    }
+
+    fn note(&mut self, source: &Source, problem: &Problem, now: UnixTime) {
+        let until = (now + problem.ends_in.map_or(LEASE, Span::from)).storable();
+        let known = self.entries.iter_mut().find(|entry| entry.event.is_of(problem) && !entry.is_closed(now));
+        let Some(entry) = known else {
+            // An order displaces the oldest. Other problems wait for room, or they would displace each other in turn.
+            let alike =
+                self.entries.iter().filter(|entry| entry.event.kind == problem.kind && !entry.is_closed(now));
+            if *source == Source::Journal || alike.count() < MOST_OF_A_KIND {
+                let event = Event::new(problem, now);
+                self.entries.push(Entry { event, source: source.clone(), until, alerted: Vec::new() });
+            }
+            return;
+        };
+        let slack = if problem.ends_in.is_some() { SAME_END_WITHIN } else { RENEW_EVERY };
+        if entry.event.ended.take().is_some() || (until - entry.until).0.abs() > slack.0 {
+            entry.until = until;
+        }
+        if *source != Source::Process {
+            entry.source = source.clone();
+        }
+    }
+
+    /// Ends the events whose processes have stopped reporting them.
+    pub fn expire(&mut self, now: UnixTime) {
+        for entry in
+            self.entries.iter_mut().filter(|entry| entry.source == Source::Process && entry.until <= now)
+        {
+            entry.end(now);
+        }
+    }
+
+    /// Removes the events that need no more alerts, or for which there is no room, and returns them for the archive.
+    pub fn retire(&mut self, now: UnixTime) -> Vec<Event> {
+        self.outboxes.retain(|outbox| outbox.is_in_use(now));
+        self.entries.sort_by_key(|entry| entry.event.started);
+        let (mut closed, mut open) = (0, BTreeMap::<_, usize>::new());
+        let (mut kept, mut retired) = (Vec::new(), Vec::new());
+        for mut entry in std::mem::take(&mut self.entries).into_iter().rev() {
+            let is_kept = match entry.event.closes_at().filter(|at| *at <= now) {
+                Some(at) => {
+                    closed += 1;
+                    closed <= MOST_CLOSED && now < at + ALERTS_EXPIRE_AFTER
+                }
+                None => {
+                    let open = open.entry(entry.event.kind).or_default();
+                    *open += 1;
+                    *open <= MOST_OF_A_KIND
+                }
+            };
+            if is_kept {
+                kept.push(entry);
+            } else {
+                entry.end(now);
+                retired.push(entry.event);
+            }
+        }
+        kept.reverse();
+        self.entries = kept;
+        retired
+    }
+
+    /// Takes in the log that a process has kept elsewhere while its store was failing, or the other way round. An event
+    /// that both have keeps the alerts that either has sent.
+    pub fn adopt(&mut self, other: &EventLog) {
+        let overlaps = |one: &Event, other: &Event| one.closes_at().is_none_or(|at| other.started <= at);
+        for theirs in &other.entries {
+            let is_same = |ours: &&mut Entry| {
+                let (ours, theirs) = (&ours.event, &theirs.event);
+                ours.is_like(theirs) && overlaps(ours, theirs) && overlaps(theirs, ours)
+            };
+            match self.entries.iter_mut().find(is_same) {
+                Some(ours) => {
+                    for (receiver, state) in &theirs.alerted {
+                        ours.mark_alerted(*receiver, *state);
+                    }
+                }
+                None => self.entries.push(theirs.clone()),
+            }
+        }
+    }
+
+    /// The sources that have an event going on, and so must be looked at until it ends.
+    pub fn open_sources(&self) -> impl Iterator<Item = &Source> {
+        self.entries.iter().filter(|entry| entry.event.ended.is_none()).map(|entry| &entry.source)
+    }
+
+    /// The problems that processes are reporting.
+    pub fn reported(&self, now: UnixTime) -> impl Iterator<Item = Problem> {
+        let is_open = move |entry: &&Entry| {
+            entry.source == Source::Process && entry.event.ended.is_none() && now < entry.until
+        };
+        self.entries.iter().filter(is_open).map(|entry| entry.event.problem())
+    }
+
+    /// All of its events.
+    pub fn events(&self) -> impl Iterator<Item = &Event> {
+        self.entries.iter().map(|entry| &entry.event)
+    }
+}
