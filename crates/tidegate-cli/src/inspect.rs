@@ -91,9 +91,12 @@ fn list(config: &Config) -> Result<(), Failure> {
 }
 
 pub(crate) fn check(file: &Path) -> Result<(), Failure> {
-    let config = Config::load(file)?;
+    let config = Config::discover_with(Some(file))?;
     tidegate_gateway::check(&config)?;
     print_line(format!("{} is fine.", file.display()));
+    if let [lower, _] = config.files() {
+        print_line(format!("  It goes over {}, whose settings are included here.", lower.display()));
+    }
     // This is only a note, because the token may come from a variable that is not set here.
     if let Err(error) = config.settings().gateway.check_exposure() {
         print_line(format!("  Note: {error}."));

@@ -1,9 +1,9 @@
-//! Finds the config and the store for a command. Flags override `TIDEGATE_*` variables, which override `tidegate.toml`.
+//! Finds the config and the store for a command. Flags override `TIDEGATE_*` variables, which override the files.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use tidegate::embed::{GatewaySettings, printable};
+use tidegate::embed::{GatewaySettings, StoreSource, printable};
 use tidegate::{Config, ErrorKind, Store};
 
 use crate::Failure;
@@ -12,7 +12,7 @@ use crate::output::eprint_line;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Settings")]
 pub(crate) struct Settings {
-    /// The config file [env: TIDEGATE_CONFIG] [default: tidegate.toml, if there is one]
+    /// The config file that goes over ~/.config/tidegate/tidegate.toml [env: TIDEGATE_CONFIG] [default: tidegate.toml, if there is one]
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
 
@@ -23,7 +23,7 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub(crate) fn config(&self) -> Result<Config, Failure> {
-        Ok(self.config.as_ref().map_or_else(Config::discover, Config::load)?)
+        Ok(Config::discover_with(self.config.as_deref())?)
     }
 
     /// Opens the store for a command that trades, which must start even if the store is failing.
@@ -40,6 +40,12 @@ impl Settings {
             }),
             None => Ok(config.locate_store()?),
         }
+    }
+
+    /// What chooses the store that [`locate_store`](Settings::locate_store) finds.
+    #[allow(dead_code, reason = "`doctor` shows it")]
+    pub(crate) fn store_source(&self, config: &Config) -> StoreSource {
+        if self.store.is_some() { StoreSource::Flag } else { config.store_source() }
     }
 
     /// Opens the store for a command that inspects other processes. It warns if the store is new, because an empty

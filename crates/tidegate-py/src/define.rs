@@ -32,7 +32,8 @@ impl Config {
         tidegate::Config::parse(text).map(Config).or_raise(py)
     }
 
-    /// Reads the file that `TIDEGATE_CONFIG` names, or else `tidegate.toml` in the working directory, if any.
+    /// Reads `~/.config/tidegate/tidegate.toml`, and over it the file that `TIDEGATE_CONFIG` names, or else
+    /// `tidegate.toml` in the working directory. Neither has to exist.
     #[staticmethod]
     fn discover(py: Python<'_>) -> PyResult<Config> {
         detached(py, tidegate::Config::discover).map(Config).or_raise(py)

@@ -26,15 +26,38 @@ const READ_AT_MOST: u64 = (1 << 20) + 1;
 #[derive(Clone, Debug, Default)]
 pub struct Config(pub(crate) tidegate_core::Config);
 
+/// The setting that has chosen a store.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StoreSource {
+    /// The `--store` flag.
+    Flag,
+    /// `TIDEGATE_STORE`.
+    Variable,
+    /// The `store` key of this config file.
+    File(PathBuf),
+    /// None has, so the store is in the user's state folder.
+    Default,
+}
+
 impl Config {
-    /// Reads and checks a file.
+    /// Reads and checks one file, and no other.
     ///
     /// # Errors
     /// [`ErrorKind::Config`], with the file, line and key at fault and the likely fix.
     pub fn load(path: impl AsRef<Path>) -> Result<Config, Error> {
-        let file = path.as_ref().display().to_string();
-        let unreadable = |error| Error::new(ErrorKind::Config, format!("cannot read {file}: {error}"));
-        tidegate_core::Config::parse(&file, &read(path.as_ref()).map_err(unreadable)?, &read).map(Config)
+        Config::load_layers(&[path.as_ref()])
+    }
+
+    fn load_layers(paths: &[&Path]) -> Result<Config, Error> {
+        let mut files = Vec::new();
+        for path in paths {
+            let name = path.display().to_string();
+            let unreadable = |error| Error::new(ErrorKind::Config, format!("cannot read {name}: {error}"));
+            let bytes = read(path).map_err(unreadable)?;
+            files.push((name, bytes));
+        }
+        let layers: Vec<_> = files.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice())).collect();
+        tidegate_core::Config::parse_layers(&layers, &read).map(Config)
     }
 
     /// Reads and checks TOML text. Paths in it start from the working directory.
@@ -45,17 +68,61 @@ impl Config {
         tidegate_core::Config::parse("<config>", text.as_bytes(), &read).map(Config)
     }
 
-    /// Reads the file that the `tidegate` program would: the one that the `TIDEGATE_CONFIG` variable names,
-    /// or else `tidegate.toml` in the working directory. With neither, nothing is changed.
+    /// Reads the files that the `tidegate` program would. The first is the user's, `~/.config/tidegate/tidegate.toml`.
+    /// Over it goes the one that the `TIDEGATE_CONFIG` variable names, or else `tidegate.toml` in the working directory.
+    /// With neither, nothing is changed.
     ///
     /// # Errors
     /// As for [`load`](Config::load).
     pub fn discover() -> Result<Config, Error> {
-        let usual = || Path::new(USUAL_FILE).exists().then(|| USUAL_FILE.into());
-        let file = variable("TIDEGATE_CONFIG").or_else(usual);
-        let mut config = file.map_or_else(|| Ok(Config::default()), Config::load)?;
+        Config::discover_with(None)
+    }
+
+    /// Like [`discover`](Config::discover), but `file`, from a flag, is the one that goes over the user's.
+    #[doc(hidden)]
+    pub fn discover_with(file: Option<&Path>) -> Result<Config, Error> {
+        let upper = file.map(Path::to_owned).or_else(Config::local_file);
+        let upper_target = upper.as_ref().and_then(|file| file.canonicalize().ok());
+        // A service may be started in the user's config folder. Reading that file twice would double its reply rules.
+        let is_another =
+            |file: &PathBuf| file.canonicalize().is_ok_and(|target| Some(target) != upper_target);
+        let lower = Config::user_file().filter(is_another);
+        let mut config =
+            Config::load_layers(&Vec::from_iter(lower.iter().chain(&upper).map(PathBuf::as_path)))?;
         config.0.gateway.observe |= Config::is_in_observed_run();
         Ok(config)
+    }
+
+    /// The file that goes over the user's, if there is one and no flag names another.
+    #[doc(hidden)]
+    pub fn local_file() -> Option<PathBuf> {
+        let usual = || Some(PathBuf::from(USUAL_FILE)).filter(|file| file.exists());
+        variable("TIDEGATE_CONFIG").map(PathBuf::from).or_else(usual)
+    }
+
+    /// Where the user's own file is looked for. macOS has it in `~/.config` too, as most command-line programs do.
+    #[doc(hidden)]
+    pub fn user_file() -> Option<PathBuf> {
+        let named = variable("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+        let usual =
+            || if cfg!(windows) { dirs::config_dir() } else { Some(dirs::home_dir()?.join(".config")) };
+        Some(named.or_else(usual)?.join("tidegate").join(USUAL_FILE))
+    }
+
+    /// The config files that it was read from, lowest first.
+    #[doc(hidden)]
+    pub fn files(&self) -> &[PathBuf] {
+        &self.0.files
+    }
+
+    /// What chooses the store that [`open_store`](Config::open_store) opens.
+    #[doc(hidden)]
+    pub fn store_source(&self) -> StoreSource {
+        match (variable("TIDEGATE_STORE"), &self.0.store) {
+            (Some(_), _) => StoreSource::Variable,
+            (None, Some((_, file))) => StoreSource::File(file.clone()),
+            (None, None) => StoreSource::Default,
+        }
     }
 
     /// Whether this process was started under `tidegate run --observe`.
@@ -79,7 +146,7 @@ impl Config {
         match (variable("TIDEGATE_STORE"), &self.0.store) {
             (Some(url), _) => Store::locate(&url.to_string_lossy())
                 .map_err(|error| Error::new(error.kind(), format!("TIDEGATE_STORE: {error}"))),
-            (None, Some((url, folder))) => Store::locate_from(url, folder),
+            (None, Some((url, file))) => Store::locate_from(url, file.parent().unwrap_or(Path::new(""))),
             (None, None) => Store::in_state_folder(),
         }
     }

@@ -23,19 +23,18 @@ impl Default for AuditSettings {
 }
 
 impl AuditSettings {
-    pub(super) fn read(node: &Node) -> Result<AuditSettings, Error> {
-        let usual = AuditSettings::default();
+    pub(super) fn overridden_by(&self, node: &Node) -> Result<AuditSettings, Error> {
         if let Value::Scalar(_) = node.value {
             // `audit = true` would otherwise make a file of that name.
             node.convert("a file, such as \"audit.jsonl\"", |_| node.flag().err())?;
-            return Ok(AuditSettings { file: Some(node.path()?), ..usual });
+            return Ok(AuditSettings { file: Some(node.path()?), ..*self });
         }
         node.only(&["file", "megabytes", "keep_files"])?;
         let megabytes = node.read("megabytes", Node::positive_amount)?;
         Ok(AuditSettings {
-            file: node.read("file", Node::path)?,
-            bytes: megabytes.map_or(usual.bytes, |size| (size.to_f64() * 1e6) as u64),
-            keep: node.read("keep_files", |count| count.count_up_to(1_000))?.unwrap_or(usual.keep),
+            file: node.read("file", Node::path)?.or_else(|| self.file.clone()),
+            bytes: megabytes.map_or(self.bytes, |size| (size.to_f64() * 1e6) as u64),
+            keep: node.read("keep_files", |count| count.count_up_to(1_000))?.unwrap_or(self.keep),
         })
     }
 }

@@ -48,23 +48,27 @@ impl Default for GatewaySettings {
 }
 
 impl GatewaySettings {
-    pub(super) fn read(root: &Node) -> Result<GatewaySettings, Error> {
-        let usual = GatewaySettings::default();
+    pub(super) fn overridden_by(&self, root: &Node) -> Result<GatewaySettings, Error> {
+        let earlier = self.clone();
         let address = |node: &Node| node.convert("an address such as \"127.0.0.1:8418\"", Self::parse_listen);
         let parse = |text: &str| text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
         let network = |node: &Node| node.convert("an address, or a network such as \"10.0.0.0/24\"", parse);
         let token = |node: &Node| Self::check_token(&node.literal()?).map_err(|error| node.error(error));
         Ok(GatewaySettings {
-            listen: root.read("listen", address)?.unwrap_or(usual.listen),
-            max_wait: root.read("max_wait", Node::duration)?.map_or(usual.max_wait, Span::duration),
+            listen: root.read("listen", address)?.unwrap_or(earlier.listen),
+            max_wait: root.read("max_wait", Node::duration)?.map_or(earlier.max_wait, Span::duration),
             upstream_timeout: root
                 .read("upstream_timeout", Node::positive_duration)?
-                .map_or(usual.upstream_timeout, Span::duration),
-            token: root.read("token", token)?,
-            allow: root.read_items("allow", network)?,
-            hosts: root.strings_of("allow_hosts")?,
-            share: root.read("share", Node::flag)?.unwrap_or(usual.share),
-            observe: root.read("observe", Node::flag)?.unwrap_or(usual.observe),
+                .map_or(earlier.upstream_timeout, Span::duration),
+            token: root.read("token", token)?.or(earlier.token),
+            allow: root
+                .read("allow", |list| list.items().iter().map(network).collect())?
+                .unwrap_or(earlier.allow),
+            hosts: root
+                .read("allow_hosts", |list| list.items().iter().map(Node::string).collect())?
+                .unwrap_or(earlier.hosts),
+            share: root.read("share", Node::flag)?.unwrap_or(earlier.share),
+            observe: root.read("observe", Node::flag)?.unwrap_or(earlier.observe),
         })
     }
 

@@ -15,6 +15,7 @@ pub use self::hosts::{HostUse, Hosts};
 use crate::spec;
 use crate::spec::document::Node;
 use crate::values::Error;
+use crate::values::names::same;
 
 /// The keys at the top of a config file, besides those that every venue inherits.
 const KEYS: &[&str] = &[
@@ -39,7 +40,9 @@ type ReadFile<'a> = &'a dyn Fn(&Path) -> std::io::Result<Vec<u8>>;
 /// Checked settings. The default has the built-in venues and nothing else.
 #[derive(Clone, Default)]
 pub struct Config {
-    /// The store's URL, and the folder that a relative path in it starts from.
+    /// The config files that it was read from, lowest first.
+    pub files: Vec<PathBuf>,
+    /// The store's URL, and the file that sets it. A relative path in the URL starts from that file's folder.
     pub store: Option<(String, PathBuf)>,
     /// The gateway's own settings.
     pub gateway: GatewaySettings,
@@ -57,27 +60,45 @@ impl Config {
     /// # Errors
     /// With the file, line and key at fault, and the likely fix.
     pub fn parse(file: &str, bytes: &[u8], read_file: ReadFile<'_>) -> Result<Config, Error> {
-        let root = Node::parse(file, bytes)?;
+        Config::parse_layers(&[(file, bytes)], read_file)
+    }
+
+    /// Like [`parse`](Config::parse), for several files, each with its name. A later file overrides an earlier one: its
+    /// tables are merged key by key, and its values and lists replace the earlier ones.
+    ///
+    /// # Errors
+    /// With the file, line and key at fault, and the likely fix.
+    pub fn parse_layers(layers: &[(&str, &[u8])], read_file: ReadFile<'_>) -> Result<Config, Error> {
         let mut config = Config::default();
-        if root.get("venues").is_none()
-            && ["name", "pools", "routes", "extends"].iter().any(|key| root.get(key).is_some())
-        {
-            config.add_venue_file(root)?;
-        } else {
-            config.add_settings(&root, read_file)?;
+        for (file, bytes) in layers {
+            let root = Node::parse(file, bytes)?;
+            if root.get("venues").is_none()
+                && ["name", "pools", "routes", "extends"].iter().any(|key| root.get(key).is_some())
+            {
+                config.add_venue_file(root)?;
+            } else {
+                config.add_settings(file, &root, read_file)?;
+            }
+            config.files.push(file.into());
         }
         config.check()?;
         Ok(config)
     }
 
-    fn add_settings(&mut self, root: &Node, read_file: ReadFile<'_>) -> Result<(), Error> {
+    fn add_settings(&mut self, file: &str, root: &Node, read_file: ReadFile<'_>) -> Result<(), Error> {
         root.only(&[KEYS, spec::SHARED_KEYS].concat())
             .map_err(|error| self.misplaced_venue(root).unwrap_or(error))?;
-        let folder = Path::new(root.file().unwrap_or_default()).parent().unwrap_or(Path::new(""));
-        self.store = root.read("store", store_url)?.map(|url| (url, folder.to_owned()));
-        self.gateway = GatewaySettings::read(root)?;
-        self.audit = root.read("audit", AuditSettings::read)?.unwrap_or_default();
-        self.shared = spec::SHARED_KEYS.iter().filter_map(|key| root.get(key).cloned()).collect();
+        if let Some(url) = root.read("store", store_url)? {
+            self.store = Some((url, file.into()));
+        }
+        self.gateway = self.gateway.overridden_by(root)?;
+        if let Some(node) = root.get("audit") {
+            self.audit = self.audit.overridden_by(node)?;
+        }
+        for setting in spec::SHARED_KEYS.iter().filter_map(|key| root.get(key)) {
+            self.shared.retain(|earlier| !same(&earlier.name, &setting.name));
+            self.shared.push(setting.clone());
+        }
         let (files, venues) = (root.items_of("venue_files"), root.entries_of("venues")?);
         if let Some(excess) = files.iter().chain(venues).nth(MOST_VENUES) {
             return Err(

@@ -18,6 +18,7 @@ pub use tidegate_core::{history, journal};
 pub use self::dispatch::{Dispatch, End};
 pub use self::run_folder::{Mark, RunFolder};
 pub use self::watch::{Listener, PlacementHandle, Watch, WatchedOrder};
+pub use crate::config::StoreSource;
 #[cfg(feature = "feed")]
 pub use crate::feed::FeedItem;
 pub use crate::history::{History, Receiver, SendFailure};
