@@ -24,6 +24,8 @@ const BURST: i64 = 10;
 const KEPT_FOR_CRITICAL: i64 = 4;
 /// More alerts of one kind than this, when they are due together, are sent as one.
 const MOST_SENT_SINGLY: usize = 4;
+/// A process whose time is this far behind the log's may only have been slow to write.
+const CLOCKS_DIFFER_BY: Span = Span::secs(5);
 const LONGEST_RETRY_GAP: Span = Span::secs(300);
 
 /// A hash of a receiver's URL. The URL itself is a secret, and is never stored.
@@ -67,6 +69,8 @@ pub(super) struct Outbox {
     receiver: ReceiverId,
     /// The end of a claim, of the gap after an alert, or of the wait before a retry.
     busy_until: UnixTime,
+    /// When that was set.
+    changed: UnixTime,
     /// When the whole burst is available again, as in the generic cell rate algorithm.
     rested_at: UnixTime,
     failures: u32,
@@ -79,9 +83,8 @@ impl Outbox {
 
     fn allows(&self, is_critical: bool, now: UnixTime) -> bool {
         let burst = if is_critical { BURST } else { BURST - KEPT_FOR_CRITICAL };
-        // A wait longer than any that is set comes from a wall clock that has since been turned back.
-        let is_over = |end: UnixTime| end <= now || end > now + ALERTS_EXPIRE_AFTER;
-        is_over(self.busy_until) && is_over(self.rested_at - SUSTAINED_GAP * (burst - 1))
+        let is_clock_turned_back = now + CLOCKS_DIFFER_BY < self.changed;
+        is_clock_turned_back || self.busy_until.max(self.rested_at - SUSTAINED_GAP * (burst - 1)) <= now
     }
 }
 
@@ -109,7 +112,7 @@ impl EventLog {
         let outbox = self.outbox(receiver);
         let is_critical = state == AlertState::Started && alert.event.kind.severity() == Severity::Critical;
         outbox.allows(is_critical, now).then(|| {
-            outbox.busy_until = now + CLAIM_LASTS;
+            (outbox.busy_until, outbox.changed) = (now + CLAIM_LASTS, now);
             alert
         })
     }
@@ -123,8 +126,8 @@ impl EventLog {
                 (now + wait.min(ALERTS_EXPIRE_AFTER), outbox.failures.saturating_add(1));
             return;
         }
-        let rested_at = outbox.rested_at.clamp(now, now + SUSTAINED_GAP * BURST) + SUSTAINED_GAP;
-        *outbox = Outbox { receiver, busy_until: now + LEAST_GAP, rested_at, failures: 0 };
+        let rested_at = outbox.rested_at.clamp(now, now + SUSTAINED_GAP * (BURST - 1)) + SUSTAINED_GAP;
+        *outbox = Outbox { receiver, busy_until: now + LEAST_GAP, changed: now, rested_at, failures: 0 };
         for sent in alert.others.iter().chain([&alert.event]) {
             // The start can differ a little, if the alert was claimed in a log that has since been adopted.
             let alike = self.entries.iter_mut().filter(|entry| entry.event.is_like(sent));

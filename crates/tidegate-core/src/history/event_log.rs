@@ -59,6 +59,9 @@ impl Entry {
 pub struct EventLog {
     pub(super) entries: Vec<Entry>,
     pub(super) outboxes: Vec<Outbox>,
+    /// Events that have made room for newer ones, until they are [retired](EventLog::retire).
+    #[serde(skip)]
+    displaced: Vec<Event>,
 }
 
 impl EventLog {
@@ -68,12 +71,21 @@ impl EventLog {
     /// Takes in all the problems that a ledger or the journal has now, oldest first. Its other events have ended.
     pub fn observe(&mut self, source: &Source, problems: &[Problem], now: UnixTime) {
         self.end_missing(source, problems, now);
-        let mut newer = BTreeMap::<_, usize>::new();
-        for problem in problems.iter().rev() {
-            let newer = newer.entry(problem.kind).or_default();
-            *newer += 1;
-            if *newer <= MOST_OF_A_KIND {
+        let mut left = BTreeMap::<_, usize>::new();
+        for problem in problems {
+            *left.entry(problem.kind).or_default() += 1;
+        }
+        for problem in problems {
+            let left = left.entry(problem.kind).or_default();
+            *left -= 1;
+            if *left < MOST_OF_A_KIND {
                 self.note(source, problem, now);
+                continue;
+            }
+            // Newer problems take this one's place. It has not ended, so it leaves without the alert that says so.
+            for mut entry in self.entries.extract_if(.., |entry| entry.event.is_of(problem)) {
+                entry.end(now);
+                self.displaced.push(entry.event);
             }
         }
     }
@@ -104,6 +116,14 @@ impl EventLog {
 
     fn note(&mut self, source: &Source, problem: &Problem, now: UnixTime) {
         let until = (now + problem.ends_in.map_or(LEASE, Span::from)).storable();
+        if problem.ends_in.is_some() {
+            // An earlier pause has ended at its time, even if nobody looked before the next began.
+            for entry in self.entries.iter_mut().filter(|entry| entry.event.is_of(problem)) {
+                if entry.until + SAME_END_WITHIN < now {
+                    entry.end(now);
+                }
+            }
+        }
         let known = self.entries.iter_mut().find(|entry| entry.event.is_of(problem) && !entry.is_closed(now));
         let Some(entry) = known else {
             // An order displaces the oldest. Other problems wait for room, or they would displace each other in turn.
@@ -137,30 +157,14 @@ impl EventLog {
     pub fn retire(&mut self, now: UnixTime) -> Vec<Event> {
         self.outboxes.retain(|outbox| outbox.is_in_use(now));
         self.entries.sort_by_key(|entry| entry.event.started);
-        let (mut closed, mut open) = (0, BTreeMap::<_, usize>::new());
-        let (mut kept, mut retired) = (Vec::new(), Vec::new());
-        for mut entry in std::mem::take(&mut self.entries).into_iter().rev() {
-            let is_kept = match entry.event.closes_at().filter(|at| *at <= now) {
-                Some(at) => {
-                    closed += 1;
-                    closed <= MOST_CLOSED && now < at + ALERTS_EXPIRE_AFTER
-                }
-                None => {
-                    let open = open.entry(entry.event.kind).or_default();
-                    *open += 1;
-                    *open <= MOST_OF_A_KIND
-                }
-            };
-            if is_kept {
-                kept.push(entry);
-            } else {
-                entry.end(now);
-                retired.push(entry.event);
-            }
-        }
-        kept.reverse();
-        self.entries = kept;
-        retired
+        let mut closed = self.entries.iter().filter(|entry| entry.is_closed(now)).count();
+        let is_retired = |entry: &mut Entry| {
+            let Some(closed_at) = entry.event.closes_at().filter(|at| *at <= now) else { return false };
+            closed -= 1;
+            closed >= MOST_CLOSED || closed_at + ALERTS_EXPIRE_AFTER <= now
+        };
+        let retired = self.entries.extract_if(.., is_retired).map(|entry| entry.event);
+        self.displaced.drain(..).chain(retired).collect()
     }
 
     /// Takes in the log that a process has kept elsewhere while its store was failing, or the other way round. An event

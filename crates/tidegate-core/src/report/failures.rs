@@ -70,10 +70,11 @@ impl<'a> Failures<'a> {
     pub(super) fn calls(&self) -> String {
         let Tally { failed, calls } = self.tally;
         let route = match self.routes.first() {
-            Some(route) if self.routes.len() == 1 => (*route).to_owned(),
-            _ => format!("{} routes", self.routes.len()),
+            _ if self.routes.len() > 1 => format!(" to {} routes", self.routes.len()),
+            Some(&"*") | None => String::new(),
+            Some(route) => format!(" to {route}"),
         };
-        format!("{failed} of the last {} calls by {} to {route}", calls.max(failed), self.bots())
+        format!("{failed} of the last {} calls by {}{route}", calls.max(failed), self.bots())
     }
 
     pub(super) fn bots(&self) -> String {

@@ -8,6 +8,7 @@ pub(crate) mod servers;
 mod budgets;
 mod distance;
 mod formats;
+mod history;
 mod journal;
 mod journal_outages;
 mod opening;

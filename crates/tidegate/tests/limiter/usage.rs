@@ -28,6 +28,7 @@ fn each_bot_and_route_is_shown_with_what_it_finally_spent() {
         (&*reader.route, reader.calls.admitted, reader.spent["weight"]),
         ("GET /api/v3/klines", 3, 4.0)
     );
+    assert_eq!(reader.calls.sent, 2);
     // A placement that succeeds costs no weight.
     let trader = row(&bench, "trader").spent;
     assert_eq!((trader.get("weight"), trader["orders_10s"]), (None, 1.0));
@@ -57,10 +58,24 @@ fn any_number_of_bots_take_bounded_space_and_are_forgotten_once_idle() {
     for bot in 0..1_000 {
         ok(bench.take(any().bot(bot.to_string())));
     }
-    assert_eq!((seen(&bench).usage.len(), row(&bench, "(others)").spent["calls"]), (257, 744.0));
+    assert_eq!((seen(&bench).usage.len(), row(&bench, "(others)").spent["calls"]), (321, 680.0));
     bench.clock.advance(secs(600));
     ok(bench.take(any().bot("new")));
     assert_eq!((seen(&bench).usage.len(), seen(&bench).calls.admitted), (1, 1_001));
+}
+
+#[test]
+fn the_heaviest_bot_keeps_its_name_however_many_others_there_are() {
+    let bench = Bench::with(Pool::sliding(1_000_000, secs(1)));
+    for bot in 0..2_000 {
+        ok(bench.take(any().bot(bot.to_string()).cost("calls", 10)));
+        if bot >= 1_000 {
+            ok(bench.take(any().bot("heavy")));
+        }
+    }
+    let (heavy, usage) = (row(&bench, "heavy"), seen(&bench).usage);
+    assert_eq!((&*heavy.route, heavy.spent["calls"]), ("(others)", 1_000.0));
+    assert_eq!(usage.iter().map(|row| row.spent["calls"]).sum::<f64>(), 21_000.0);
 }
 
 #[test]
