@@ -132,7 +132,7 @@ def test_no_secret_reaches_a_log_a_page_a_metric_or_the_store(
         limiter.flush()
         browser.open(gateway.url)
         seen = [browser.text_with("okx", "PUT /ws/{…}"), browser.value("document.body.innerHTML")]
-        seen += [call(gateway, page)[1] for page in ("/status", "/metrics", "/_/history/0")]
+        seen += [call(gateway, page)[1] for page in ("/status", "/metrics", "/_/live/0")]
         # Closing a file here would release the locks of this process's SQLite.
         files = [subprocess.check_output(["cat", *filter(Path.is_file, tmp_path.iterdir())])]
     seen += [status(), status("--json"), capfd.readouterr().err, caplog.text]

@@ -38,7 +38,7 @@ async function refresh() {
     }
     // A gateway that was gone may have restarted, and its time with it.
     const since = view.problem ? 0 : most([...view.charts.values()], (points) => (points.at(-1)?.at ?? -1) + 1);
-    const history = await ask(`_/history/${since}`);
+    const history = await ask(`_/live/${since}`);
     Object.assign(view, { status, heardAt: new Date(), now: history.now_ms, problem: null, charts: extended(history, since) });
   } catch {
     view.problem = "gone";

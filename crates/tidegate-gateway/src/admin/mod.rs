@@ -1,6 +1,6 @@
 //! The gateway's own pages: the dashboard, `/status`, `/metrics` and the health check.
 
-pub(crate) mod history;
+pub(crate) mod live_charts;
 pub(crate) mod metrics;
 pub(crate) mod status;
 
@@ -39,17 +39,17 @@ pub(crate) enum Page {
     Status,
     Metrics,
     /// The charts' points, from a time on.
-    History(u64),
+    LiveCharts(u64),
 }
 
 impl Page {
     pub(crate) fn at(path: &str) -> Option<Page> {
-        let history = || path.strip_prefix("/_/history/")?.parse().ok().map(Page::History);
+        let live = || path.strip_prefix("/_/live/")?.parse().ok().map(Page::LiveCharts);
         match path {
             "/healthz" => Some(Page::Health),
             "/status" => Some(Page::Status),
             "/metrics" => Some(Page::Metrics),
-            _ => FILES.iter().position(|(known, ..)| *known == path).map(Page::File).or_else(history),
+            _ => FILES.iter().position(|(known, ..)| *known == path).map(Page::File).or_else(live),
         }
     }
 
@@ -84,8 +84,8 @@ impl Page {
         match self {
             Page::File(at) => refusal::own(StatusCode::OK, FILES[at].1, FILES[at].2.to_owned()),
             Page::Health => refusal::own(StatusCode::OK, refusal::PLAIN_TEXT, "ok\n".to_owned()),
-            Page::History(since_ms) => {
-                refusal::json(StatusCode::OK, state.history.json(since_ms).to_string())
+            Page::LiveCharts(since_ms) => {
+                refusal::json(StatusCode::OK, state.live_charts.json(since_ms).to_string())
             }
             Page::Metrics => {
                 refusal::own(StatusCode::OK, metrics::CONTENT_TYPE, metrics::text(Status::of_gateway(state)))

@@ -25,7 +25,7 @@ use self::backends::{Backends, Resources};
 use self::listener::{accept, evict_on_shortage, listen};
 use self::reload::Reloader;
 use self::role::Role;
-use crate::admin::history::{self, History};
+use crate::admin::live_charts::{self, LiveCharts};
 use crate::cache::peer::{FindSharingGateway, Peers};
 use crate::cache::shared_read::CACHE_BYTES;
 use crate::https_proxy::{Proxy, ProxySettings};
@@ -69,7 +69,7 @@ impl ExtraPorts {
     pub fn listen(&self, address: SocketAddr) -> std::io::Result<DropGuard> {
         let (listener, state, closing) =
             (listen(address)?, Arc::clone(&self.0), self.0.draining.child_token());
-        state.history.expect_viewers();
+        state.live_charts.expect_viewers();
         let guard = closing.clone().drop_guard();
         tokio::spawn(async move { closing.run_until_cancelled(accept(&listener, &closing, &state)).await });
         Ok(guard)
@@ -98,7 +98,7 @@ pub(crate) struct State {
     pub(crate) parsing: Arc<BlockingPool>,
     pub(crate) pages: Arc<BlockingPool>,
     pub(crate) cache_budget: Arc<Semaphore>,
-    pub(crate) history: Arc<History>,
+    pub(crate) live_charts: Arc<LiveCharts>,
     pub(crate) draining: CancellationToken,
     /// The tasks that a shutdown waits for: connections, shared reads and writes to the journal.
     pub(crate) tasks: TaskTracker,
@@ -198,7 +198,7 @@ impl Gateway {
                 parsing: Arc::default(),
                 pages: Arc::default(),
                 cache_budget: Arc::new(Semaphore::new(CACHE_BYTES)),
-                history: Arc::default(),
+                live_charts: Arc::default(),
                 draining: CancellationToken::new(),
                 tasks: TaskTracker::new(),
                 current: Weak::clone(current),
@@ -249,7 +249,7 @@ impl Gateway {
             () = stop => {}
             () = accept(&listener, &state.draining, &state) => {}
             () = evict_on_shortage(&state) => {}
-            () = history::sample(&state) => {}
+            () = live_charts::sample(&state) => {}
             () = orphans::report(&state) => {}
             () = watching_marks => {}
         }

@@ -65,7 +65,7 @@ async fn only_the_gateways_own_pages_can_be_typed_into_a_browser() {
 #[tokio::test]
 async fn the_dashboard_can_read_the_gateways_pages_but_make_no_call() {
     let rig = Rig::start("").await;
-    for page in ["GET /status", "GET /metrics", "GET /_/history/0", "GET /_/script.js"] {
+    for page in ["GET /status", "GET /metrics", "GET /_/live/0", "GET /_/script.js"] {
         assert_eq!(rig.ask(page, &["Sec-Fetch-Site: same-origin"]).await.status(), 200, "{page}");
         assert_eq!(rig.ask(page, &["Sec-Fetch-Site: same-site"]).await.status(), 403, "{page}");
         assert_eq!(rig.ask(page, &["Host: rebound.test"]).await.status(), 403, "{page}");
@@ -79,7 +79,7 @@ async fn figures_need_the_token_and_a_scraper_may_send_it_as_a_bearer() {
         Rig::start("token = 'sixteen-letters-or-more'").await,
         "Authorization: Bearer sixteen-letters-or-more",
     );
-    for page in ["GET /metrics", "GET /_/history/0"] {
+    for page in ["GET /metrics", "GET /_/live/0"] {
         assert_eq!(rig.ask(page, &[]).await.status(), 403);
         assert_eq!(rig.ask(page, &[bearer]).await.status(), 200);
     }

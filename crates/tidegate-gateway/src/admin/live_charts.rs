@@ -33,41 +33,41 @@ struct Point {
 }
 
 #[derive(Debug)]
-pub(crate) struct History {
+pub(crate) struct LiveCharts {
     started: Instant,
     last_asked: Mutex<Option<Instant>>,
     charts: Mutex<BTreeMap<Name, VecDeque<Point>>>,
 }
 
-impl Default for History {
-    fn default() -> History {
-        History { started: Instant::now(), last_asked: Mutex::default(), charts: Mutex::default() }
+impl Default for LiveCharts {
+    fn default() -> LiveCharts {
+        LiveCharts { started: Instant::now(), last_asked: Mutex::default(), charts: Mutex::default() }
     }
 }
 
 /// Samples the store until the future is dropped.
 pub(crate) async fn sample(state: &Arc<State>) {
     // Most companions' dashboards are never opened, and each would read the whole store every second.
-    while state.role.companion().is_some() && state.history.last_asked.lock().is_none() {
+    while state.role.companion().is_some() && state.live_charts.last_asked.lock().is_none() {
         tokio::time::sleep(SAMPLE_EVERY).await;
     }
     loop {
-        let (history, state) = (&state.history, state.latest());
+        let (live, state) = (&state.live_charts, state.latest());
         let sampling = move || {
             let venues = state.store.snapshots().unwrap_or_else(|_| Status::of_gateway(&state).venues);
-            state.history.add(&venues, state.history.now_ms());
+            state.live_charts.add(&venues, state.live_charts.now_ms());
             venues.iter().map(|venue| venue.pools.len()).sum::<usize>()
         };
         let pools = tokio::task::spawn_blocking(sampling).await.unwrap_or_default();
         let sampled = Instant::now();
         tokio::time::sleep(SAMPLE_EVERY).await;
-        while sampled.elapsed() < history.pause_after(pools) {
+        while sampled.elapsed() < live.pause_after(pools) {
             tokio::time::sleep(SAMPLE_EVERY).await;
         }
     }
 }
 
-impl History {
+impl LiveCharts {
     /// Makes a companion begin to sample.
     pub(crate) fn expect_viewers(&self) {
         *self.last_asked.lock() = Some(Instant::now());
@@ -150,12 +150,12 @@ mod tests {
         let call = names.iter().fold(Call::get("/"), |call, (name, cost)| call.cost(name, *cost));
         limiter.try_acquire(call).unwrap().finish(Reply::of(Verdict::Ok));
 
-        let (history, venues) = (History::default(), [limiter.snapshot().unwrap()]);
-        (0..30).for_each(|minute| history.add(&venues, minute * 60_000));
-        let charts = history.charts.lock().clone();
+        let (live, venues) = (LiveCharts::default(), [limiter.snapshot().unwrap()]);
+        (0..30).for_each(|minute| live.add(&venues, minute * 60_000));
+        let charts = live.charts.lock().clone();
         assert_eq!(charts.len(), MOST_CHARTS);
         assert!(charts.values().all(|points| points.len() == 16 && points[0].amounts[0] > 36.0));
-        history.add(&[], 50 * 60_000);
-        assert_eq!(history.json(0)["charts"], json!([]));
+        live.add(&[], 50 * 60_000);
+        assert_eq!(live.json(0)["charts"], json!([]));
     }
 }
