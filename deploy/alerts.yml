@@ -42,8 +42,22 @@ groups:
         annotations:
           summary: The journal cannot be read, so a copy of an order would not be held.
 
+      # The kinds that are left out have rules of their own.
+      - alert: TidegateCriticalProblem
+        expr: tidegate_problems{severity="critical", kind!~"banned|orphan|order_in_doubt|store_failing|outage"} > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.kind }} on {{ $labels.venue }}. `tidegate status` says what to do."
+
+      - alert: TidegateLastingProblem
+        expr: tidegate_problems{severity="warning"} > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.kind }} on {{ $labels.venue }} has lasted for 10 minutes. `tidegate status` says what to do."
+
       - alert: TidegateVenueDown
-        expr: tidegate_breakers_open > 0
+        expr: tidegate_problems{kind="outage"} > 0
         for: 2m
         labels: { severity: warning }
         annotations:

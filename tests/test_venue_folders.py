@@ -31,7 +31,7 @@ ALLOWED = (
 EXAMPLES = {
     "crates/tidegate-cli/src/inspect.rs": "tidegate cost binance",
     "crates/tidegate-cli/src/serve.rs": "as in binance=",
-    "crates/tidegate-gateway/dashboard/overview.js": "binance@BOT",
+    "crates/tidegate-gateway/dashboard/pages.js": "binance@BOT",
 }
 
 

@@ -1,58 +1,85 @@
 
-// One pool's use over time, against its limit.
+// Draws charts. A `period` is the time that one covers, as `from` and `to`.
+// A point of a pool has `at`, `taken`, the part of that from `outside`, the `ceiling` of market reads, and the `limit`.
 
-const CHART = { width: 1000, height: 100, headroom: 1.06 };
+const CHART = { width: 1000, height: 100, headroom: 1.04 };
 
-const chartKey = (venue, pool, scope) => JSON.stringify([venue, pool, scope]);
-const fullness = (pool) => (pool.used + pool.held) / pool.limit;
+const shareOf = (period, at) => (at - period.from) / (period.to - period.from);
+const xOf = (period, at) => (shareOf(period, at) * CHART.width).toFixed(1);
+const yOf = (share) => (CHART.height * (1 - share)).toFixed(1);
 
-function poolCard(pool, key, view) {
-  const from = view.now - view.range;
-  const all = view.charts.get(key) ?? [];
-  // One point from before the left edge lets the line start at that edge.
-  const points = all.slice(Math.max(all.findLastIndex((point) => point.at <= from), 0));
-  const latest = { at: view.now, taken: pool.used + pool.held, outside: pool.outside, ceiling: pool.ceilings.market, limit: pool.limit };
-  points.push(latest);
-  const pointedAt = view.pointer?.key === key ? from + view.pointer.share * view.range : null;
-  const read = pointedAt === null ? latest : (points.findLast((point) => point.at <= pointedAt) ?? points[0]);
+const canvas = (kind, ...shapes) =>
+  el(`svg.${kind}`, { viewBox: `0 0 ${CHART.width} ${CHART.height}`, preserveAspectRatio: "none", "aria-hidden": true }, shapes);
 
-  const per = pool.period_ms === null || pool.shape === "bucket" ? "" : ` per ${duration(pool.period_ms)}`;
-  const state =
-    read !== latest ? `${duration(view.now - read.at)} ago`
-    : pool.paused_for_ms !== null ? el("b.bad", `paused for ${duration(pool.paused_for_ms)}`)
-    : pool.resets_in_ms !== null ? `resets in ${duration(Math.ceil(pool.resets_in_ms / 1000) * 1000)}`
-    : pool.shape;
-  const figure = (kind, label, value) => el("span", el(`i.key.${kind}`), `${label} `, el("b", amount(value)));
-  return el("article.card.pool",
-    el("header",
-      el("div", el("h3", named(pool.name)), el("p.quiet", named(pool.scope))),
-      el(".reading", el("strong", percent(read.taken / read.limit)), el("p.quiet", state))),
-    el(".plot", { "data-chart": key },
-      el("span.limit", `limit ${amount(pool.limit)}${per}${pool.configured_limit > 0 && pool.configured_limit !== pool.limit ? ", learned" : ""}`),
-      plot(points, from, view.range, read === latest ? null : read)),
-    el(".axis", el("span", `${duration(view.range)} ago`), el("span", "now")),
-    el(".legend",
-      figure("own", "Bots", read.taken - read.outside),
-      figure("outside", "Outside", read.outside),
-      figure("reserve", "Reserve", Math.floor(read.limit - read.ceiling))));
+/** The area between two outlines, each a list of "x y". */
+const band = (kind, low, high) => el(`path.band.${kind}`, { d: `M${[...high, ...low.toReversed()].join("L")}Z` });
+
+/** How far across a chart the pointer or the keyboard's cursor is, from 0 up to 1. Null if it is elsewhere. */
+const cursorOn = (key) => (view.cursor?.key === key ? clamp(view.cursor.share, 0, 0.99999) : null);
+
+/** The frame that takes the pointer and the arrow keys. `reading` is what a screen reader says of the cursor's place. */
+function plot({ key, label, steps, reading, cursor }, ...children) {
+  const slider = {
+    tabindex: 0, role: "slider", "aria-label": label, "aria-valuetext": reading,
+    "aria-valuemin": 0, "aria-valuemax": steps - 1, "aria-valuenow": cursor === null ? steps - 1 : Math.floor(cursor * steps),
+  };
+  return el(".plot", slider, { "data-chart": key, "data-steps": steps }, children,
+    cursor !== null && el("i.cursor", { style: `left: ${cssShare(cursor)}` }));
 }
 
-function plot(points, from, range, marked) {
-  const top = most(points, (point) => Math.max(point.limit, point.taken)) * CHART.headroom;
-  const x = (point) => (((point.at - from) / range) * CHART.width).toFixed(1);
-  const y = (value) => (CHART.height * (1 - value / top)).toFixed(1);
-  const trace = (figure) => points.map((point) => `${x(point)} ${y(figure(point))}`);
-  const line = (kind, figure) => el(`path.line.${kind}`, { d: `M${trace(figure).join("L")}` });
-  const band = (kind, low, high) => el(`path.band.${kind}`, { d: `M${[...trace(high), ...trace(low).reverse()].join("L")}Z` });
-  const level = (kind, value) => el(`line.${kind}`, { x1: 0, x2: CHART.width, y1: y(value), y2: y(value) });
-  const { taken, limit } = points.at(-1);
-  const label = `${amount(taken)} of ${amount(limit)} in use; at most ${amount(most(points, (point) => point.taken))} lately`;
-  return el("svg", { viewBox: `0 0 ${CHART.width} ${CHART.height}`, preserveAspectRatio: "none", role: "img", "aria-label": label },
-    [0.25, 0.5, 0.75].map((share) => level("grid", limit * share)),
-    band("reserve", (point) => point.ceiling, (point) => point.limit),
-    band("outside", () => 0, (point) => point.outside),
-    band("own", (point) => point.outside, (point) => point.taken),
-    level("limit", limit),
-    line("own", (point) => point.taken),
-    marked && el("line.marker", { x1: x(marked), x2: x(marked), y1: 0, y2: CHART.height }));
+/** A pool's use, as a share of the limit that it had at each time. */
+function poolShapes(points, period) {
+  const top = Math.max(most(points, (point) => point.taken / point.limit), 1) * CHART.headroom;
+  const trace = (figure) => points.map((point) => `${xOf(period, point.at)} ${yOf(figure(point) / point.limit / top)}`);
+  const level = (kind, share) => el(`line.${kind}`, { x1: 0, x2: CHART.width, y1: yOf(share / top), y2: yOf(share / top) });
+  const [outside, taken] = [trace((point) => point.outside), trace((point) => point.taken)];
+  return [
+    [0.25, 0.5, 0.75].map((share) => level("grid", share)),
+    band("reserve", trace((point) => point.ceiling), trace((point) => point.limit)),
+    band("outside", trace(() => 0), outside),
+    band("own", outside, taken),
+    level("limit", 1),
+    el("path.line.own", { d: `M${taken.join("L")}` }),
+  ];
+}
+
+/** Series stacked on each other. Each is a colour's class and a value for each step, and `top` is the highest sum. */
+function stackedShapes(series, top) {
+  const outline = (values) => values.flatMap((value, step) =>
+    [step, step + 1].map((edge) => `${((edge / values.length) * CHART.width).toFixed(1)} ${yOf(value / top)}`));
+  let below = series[0][1].map(() => 0);
+  return series.map(([colour, values]) => {
+    const low = below;
+    below = low.map((value, step) => value + values[step]);
+    return band(`solid.${colour}`, outline(low), outline(below));
+  });
+}
+
+function poolLegend(point) {
+  const figure = (kind, label, value) => el("span", el(`i.key.${kind}`), `${label} `, el("b", amount(value)));
+  return el(".legend",
+    figure("own", "Bots", point.taken - point.outside),
+    figure("outside", "Outside", point.outside),
+    figure("reserve", "Reserve", Math.floor(point.limit - point.ceiling)));
+}
+
+/** Round local times to label: midnights over a week, and every few hours over a day. */
+function ticks(period) {
+  const isWeek = period.to - period.from > 2 * DAY;
+  const hours = isWeek ? 24 : PHONE.matches ? 6 : 3;
+  const found = [];
+  for (let hour = 0, at = 0; at < period.to; hour += hours) {
+    at = new Date(period.from).setHours(hour, 0, 0, 0);
+    const label = hour % 24 ? CLOCK.format(at) : isWeek && PHONE.matches ? WEEKDAY.format(at) : dayName(at);
+    if (at > period.from && at < period.to) found.push({ at, label });
+  }
+  return found;
+}
+
+const tickLines = (period) =>
+  ticks(period).map(({ at }) => el("line.grid", { x1: xOf(period, at), x2: xOf(period, at), y1: 0, y2: CHART.height }));
+
+function timeAxis(period) {
+  const label = ({ at, label }) => el("span", { style: `left: ${cssShare(shareOf(period, at))}` }, label);
+  return el(".axis.ticks", ticks(period).filter(({ at }) => Math.abs(shareOf(period, at) - 0.5) < 0.48).map(label));
 }

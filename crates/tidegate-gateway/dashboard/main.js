@@ -1,118 +1,130 @@
 
-// Asks the gateway every second, and draws the page.
+// Holds the page's state, draws the page from it, and keeps it fresh.
 
 const POLL_MS = 1000;
-const TIMEOUT_MS = 5000;
-const RANGES = [["60000", "1 min"], ["300000", "5 min"], ["900000", "15 min"]];
-const MOST_BANNERS = 6;
+/** A hidden tab asks only for the status, which its title needs. */
+const HIDDEN_POLL_MS = 3000;
+const PHONE = matchMedia("(max-width: 760px)");
+/** The page's address ends in the id of its range, or in the name of a raw page. */
+const RANGES = [
+  { id: "1m", label: "1 min", length: MINUTE },
+  { id: "5m", label: "5 min", length: 5 * MINUTE },
+  { id: "15m", label: "15 min", length: 15 * MINUTE },
+  { id: "24h", label: "24 h", length: DAY, words: "24 hours", isLong: true },
+  { id: "7d", label: "7 d", length: 7 * DAY, words: "7 days", isLong: true },
+];
+const RAW_PAGES = { status: "JSON", metrics: "Metrics" };
 
 const view = {
+  /** The latest status, its events, and when it arrived by the browser's clock. */
   status: null,
-  /** When that arrived, by the browser's clock and by the gateway's. */
-  heardAt: null,
-  now: 0,
+  events: [],
+  receivedAt: 0,
+  /** Null while the gateway answers. Otherwise its `kind` is "no answer", "token" or "refused". */
+  failure: null,
+  wrongTokens: 0,
+  /** The live charts' points, the gateway's time when they came, and from when to ask for more. */
   charts: new Map(),
-  /** Null while the gateway answers; else "gone", "token", or its words of refusal. */
-  problem: null,
-  settings: new Map(),
-  pointer: null,
+  sampledAt: Date.now(),
+  chartsSince: 0,
+  /** How far the gateway's clock is ahead of the browser's. */
+  clockOffset: 0,
+  /** The long ranges that have been loaded, by id. */
+  histories: new Map(),
+  raw: null,
+  settings: new Map(Object.entries(localStorage)),
+  cursor: null,
+  copied: null,
+  get now() {
+    return Date.now() + this.clockOffset;
+  },
+  get rawPath() {
+    return Object.keys(RAW_PAGES).find((path) => location.hash === `#${path}`);
+  },
   get range() {
-    // Until one is chosen, the shortest that shows all there is.
-    const known = most([...this.charts.values()], (points) => this.now - (points[0]?.at ?? this.now));
-    return Number(this.settings.get("range") ?? RANGES[known > RANGES[0][0] * 2 ? 1 : 0][0]);
+    // Until one is chosen, the range grows once there is enough to fill a longer one.
+    const known = most([...this.charts.values()], (points) => this.sampledAt - (points[0]?.at ?? this.sampledAt));
+    return RANGES.find(({ id }) => location.hash === `#${id}`) ?? RANGES[known > 2 * MINUTE ? 1 : 0];
   },
 };
 
-async function ask(path) {
-  const token = sessionStorage.getItem("token");
-  const reply = await fetch(path, { headers: token ? { "Tidegate-Token": token } : {}, signal: AbortSignal.timeout(TIMEOUT_MS) });
-  return reply.json();
+function pageHeader(current, unseen) {
+  const [tone, words] = summary(current, unseen);
+  const shown = !view.rawPath && view.range;
+  const link = (range) => el("a", { href: `#${range.id}`, "aria-current": range === shown }, range.label);
+  return el("header.top",
+    el("img", { src: "_/icon.svg", alt: "" }),
+    el("h1", "Tidegate"),
+    el(`span.pill.${tone}`, { role: "status" }, words, current.length > 1 && ` +${current.length - 1}`),
+    el("span.lately", unseen.length > 0 && !current.length && el("span.pill.bad.past", `${unseen[0].title} ${roughly(view.now - unseen[0].to)} ago`)),
+    view.status && el("nav.choices", { "aria-label": "Time shown" }, RANGES.map(link)));
 }
 
-async function refresh() {
-  try {
-    const status = await ask("status");
-    if (!status.venues) {
-      view.problem = status.error.includes("Tidegate-Token") ? "token" : status.error;
-      return;
-    }
-    // A gateway that was gone may have restarted, and its time with it.
-    const since = view.problem ? 0 : most([...view.charts.values()], (points) => (points.at(-1)?.at ?? -1) + 1);
-    const history = await ask(`_/live/${since}`);
-    Object.assign(view, { status, heardAt: new Date(), now: history.now_ms, problem: null, charts: extended(history, since) });
-  } catch {
-    view.problem = "gone";
-  }
-}
-
-function extended(history, since) {
-  const isKept = (point) => point.at < since && point.at <= history.now_ms && point.at > history.now_ms - RANGES.at(-1)[0];
-  return new Map(history.charts.map((chart) => {
-    const key = chartKey(chart.venue, chart.pool, chart.scope);
-    const fresh = chart.points.map(([at, [taken, outside, ceiling, limit]]) => ({ at, taken, outside, ceiling, limit }));
-    return [key, (view.charts.get(key) ?? []).filter(isKept).concat(fresh)];
-  }));
-}
-
-function problemBanner() {
-  const age = view.heardAt ? ` What follows is from ${view.heardAt.toLocaleTimeString()}.` : "";
-  return view.problem === "gone"
-    ? ["bad", "No answer", `The gateway has stopped or cannot be reached. Trying again every second.${age}`]
-    : ["bad", "Refused", named(view.problem)];
+function pageBody() {
+  const { status, range, rawPath } = view;
+  if (rawPath) return rawPage(rawPath);
+  return range.isLong ? historyPage(range, view.histories.get(range.id)) : livePage(status, range.length);
 }
 
 function draw() {
-  const { status, problem } = view;
-  const needsToken = problem === "token";
-  const venues = status?.venues.filter(isInUse) ?? [];
-  const banners = needsToken ? [] : problem ? [problemBanner()] : status ? troubles(status) : [];
-  const calm = needsToken ? ["info", "Locked"] : !status ? ["info", "Connecting"] : ["good", venues.length ? "All clear" : "Ready"];
-  const [tone, headline] = banners[0] ?? calm;
-  document.title = tone === "bad" || tone === "warn" ? `${headline} · Tidegate` : "Tidegate";
+  const { status, failure } = view;
+  const [current, unseen, hadForm] = [alarms(), unseenEvents(), document.forms.length > 0];
+  markTab(current, unseen);
+  if (document.hidden && document.querySelector("main")) return;
   morph(document.getElementById("page"), el("div", { id: "page" },
-    el("header.top",
-      el("img", { src: "_/icon.svg", alt: "" }),
-      el("h1", "Tidegate"),
-      el(`span.pill.${tone}`, { role: "status" }, headline),
-      venues.length > 0 && choices("range", "Time shown", RANGES, String(view.range))),
-    el(".banners", some(banners, MOST_BANNERS, "banners", view, (shown) => shown.map(banner))),
-    needsToken ? tokenForm(sessionStorage.getItem("token") !== null) : status && el(problem ? "main.stale" : "main",
-      venues.length ? [tiles(status, venues), venues.map((venue) => venueSection(venue, view))] : welcome(status)),
+    pageHeader(current, unseen),
+    // A long range lists the earlier events itself.
+    banners(current, view.range.isLong ? [] : unseen),
+    failure?.kind === "token" ? tokenForm(view.wrongTokens) : status && el(failure ? "main.stale" : "main", pageBody()),
     status && el("footer.quiet",
       el("span", `Tidegate ${status.version} · `, named(status.store)),
-      el("span", el("a", { href: "status" }, "JSON"), " · ", el("a", { href: "metrics" }, "Metrics")))));
+      el("span.links", Object.entries(RAW_PAGES).map(([path, label]) => rawLink(path, label))))));
+  if (!hadForm) document.forms[0]?.elements.token.focus();
 }
+
+let frame;
+
+function drawSoon() {
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(draw);
+}
+
+/** Starts to load what the page shows beside the status. It may be slow, so the status does not wait for it. */
+function loadPage() {
+  const { status, range, rawPath } = view;
+  // The empty page says whether there is an earlier week to look at.
+  const id = range.isLong ? range.id : status?.venues.some(isInUse) === false && "7d";
+  const loading = rawPath ? loadRaw(rawPath) : id && loadHistory(id);
+  if (loading) loading.then((hasChanged) => hasChanged && draw());
+}
+
+/** Ends the pause between two polls. */
+let pollNow = () => {};
 
 async function poll() {
   const began = performance.now();
+  const woken = new Promise((resolve) => (pollNow = resolve));
   try {
-    if (!document.hidden || !view.status) await refresh();
+    const isSeen = !document.hidden || !view.status;
+    if (!view.status && !view.failure) loadPage();
+    await loadStatus(isSeen && !view.range.isLong);
+    if (isSeen && !view.failure) loadPage();
     draw();
   } finally {
     // A very large status is asked for less often.
-    setTimeout(poll, Math.max(POLL_MS, view.problem ? 0 : (performance.now() - began) * 2));
+    const pause = Math.max(document.hidden ? HIDDEN_POLL_MS : POLL_MS, view.failure ? 0 : (performance.now() - began) * 2);
+    setTimeout(pollNow, pause);
+    woken.then(poll);
   }
 }
 
-addEventListener("click", (event) => {
-  const { setting, value } = event.target.closest("[data-setting]")?.dataset ?? {};
-  if (setting) view.settings.set(setting, value);
+addEventListener("hashchange", () => {
+  Object.assign(view, { cursor: null, raw: null });
   draw();
+  pollNow();
 });
-
-addEventListener("pointermove", (event) => {
-  const chart = event.target.closest?.("[data-chart]");
-  if (!chart && !view.pointer) return;
-  const box = chart?.getBoundingClientRect();
-  view.pointer = chart ? { key: chart.dataset.chart, share: (event.clientX - box.left) / box.width } : null;
-  draw();
-});
-
-addEventListener("submit", (event) => {
-  event.preventDefault();
-  // Anything else could not be sent in a header, and is no part of a token.
-  sessionStorage.setItem("token", event.target.elements.token.value.replace(/[^!-~]/g, ""));
-});
+document.addEventListener("visibilitychange", () => pollNow());
+PHONE.addEventListener("change", draw);
 
 draw();
 poll();

@@ -1,8 +1,9 @@
 "use strict";
-// The gateway joins this folder's scripts into one, this one first.
+// Makes elements, and words numbers and times. The gateway joins this folder's scripts into one, this one first.
 // Elements are only ever made here, and text only ever becomes a text node, so no name can be read as markup.
 
-const SVG_TAGS = new Set(["svg", "path", "line"]);
+const SVG_TAGS = new Set(["svg", "path", "line", "rect"]);
+const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 
 /** `el("p.note", {title}, "text", child)`. Children may be nested in lists; null and false are left out. */
 function el(selector, ...children) {
@@ -43,14 +44,17 @@ function morph(shown, wanted) {
 /** Someone else's text. It cannot turn the direction of what stands around it. */
 const named = (text) => el("bdi", text);
 /** One of the gateway's sentences, which mark names with backticks. */
-const prose = (text) => text.split("`").map((part, at) => (at % 2 ? el("b", named(part)) : part));
+const prose = (text) => text.split(/`([^`]*)`/).map((part, at) => (at % 2 ? el("b", named(part)) : named(part)));
 
 const sum = (items, figure) => items.reduce((total, item) => total + figure(item), 0);
 const most = (items, figure) => items.reduce((highest, item) => Math.max(highest, figure(item)), 0);
 const amount = (number) => number.toLocaleString("en", { maximumFractionDigits: number < 100 ? 1 : 0 });
 const count = (number, noun) => `${amount(number)} ${noun}${number === 1 ? "" : "s"}`;
 const percent = (share) => (share > 0 && share < 0.01 ? "<1%" : `${Math.floor(share * 100 + 1e-9)}%`);
-const width = (share) => `width: ${(Math.min(share, 1) * 100).toFixed(2)}%`;
+const clamp = (number, least, greatest) => Math.min(Math.max(number, least), greatest);
+const cssShare = (share) => `${(clamp(share, 0, 1) * 100).toFixed(2)}%`;
+const width = (share) => `width: ${cssShare(share)}`;
+const upToSeconds = (ms) => Math.ceil(ms / 1000) * 1000;
 
 function duration(ms) {
   if (ms < 1000) return `${Math.ceil(ms)} ms`;
@@ -63,15 +67,16 @@ function duration(ms) {
   return `${Math.floor(seconds / size)} ${unit}${rest ? ` ${rest} ${smallerUnit}` : ""}`;
 }
 
-/** Buttons of which one is pressed. `main.js` stores the choice under `setting`. */
-function choices(setting, label, options, chosen) {
-  const button = ([value, text]) =>
-    el("button", { "data-setting": setting, "data-value": value, "aria-pressed": value === chosen }, text);
-  return el(".choices", { role: "group", "aria-label": label }, options.map(button));
-}
+/** A length to the nearest unit, as in "7 h". */
+const roughly = (ms) => (ms < MINUTE ? "a moment" : ms < HOUR ? `${Math.round(ms / MINUTE)} min` : `${Math.round(ms / HOUR)} h`);
 
-function table(headings, rows) {
-  return el("table",
-    el("thead", el("tr", headings.map((heading) => el("th", heading)))),
-    el("tbody", rows.map((cells) => el("tr", cells.map((cell) => el("td", cell))))));
+const CLOCK = new Intl.DateTimeFormat(undefined, { hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
+const WEEKDAY = new Intl.DateTimeFormat("en", { weekday: "short" });
+const midnight = (ms) => new Date(ms).setHours(0, 0, 0, 0);
+const dayName = (ms) => `${WEEKDAY.format(ms)} ${new Date(ms).getDate()}`;
+
+/** A moment in the browser's time zone, as in "Yesterday 23:10". */
+function moment(ms, now) {
+  const daysAgo = Math.round((midnight(now) - midnight(ms)) / DAY);
+  return `${["Today", "Yesterday"][daysAgo] ?? `${dayName(ms)},`} ${CLOCK.format(ms)}`;
 }

@@ -1,5 +1,5 @@
-//! Each busy pool's use over the last minutes, for the dashboard's charts. It is sampled from the store, so it
-//! includes every process, and is kept only in the gateway's memory.
+//! Each busy pool's use over the last minutes, for the dashboard's live ranges. It is sampled from the store, so
+//! it includes every process, and is kept only in the gateway's memory.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tidegate::{PoolSnapshot, Priority, Snapshot};
 
+use super::history::unix_ms;
 use super::status::Status;
 use crate::server::State;
 
@@ -119,7 +120,8 @@ impl LiveCharts {
             let points: Vec<_> = fresh.map(|point| (point.at_ms, point.amounts)).collect();
             json!({ "venue": venue, "pool": pool, "scope": scope, "points": points })
         };
-        json!({ "now_ms": self.now_ms(), "charts": self.charts.lock().iter().map(chart).collect::<Value>() })
+        let charts: Value = self.charts.lock().iter().map(chart).collect();
+        json!({ "now_ms": self.now_ms(), "unix_ms": unix_ms(), "charts": charts })
     }
 }
 
@@ -151,7 +153,9 @@ mod tests {
         limiter.try_acquire(call).unwrap().finish(Reply::of(Verdict::Ok));
 
         let (live, venues) = (LiveCharts::default(), [limiter.snapshot().unwrap()]);
-        (0..30).for_each(|minute| live.add(&venues, minute * 60_000));
+        for minute in 0..30 {
+            live.add(&venues, minute * 60_000);
+        }
         let charts = live.charts.lock().clone();
         assert_eq!(charts.len(), MOST_CHARTS);
         assert!(charts.values().all(|points| points.len() == 16 && points[0].amounts[0] > 36.0));

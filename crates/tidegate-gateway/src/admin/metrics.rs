@@ -11,7 +11,7 @@ use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::Registry;
 use tidegate::embed::journal::JournalItem;
-use tidegate::{CallCounts, PoolSnapshot, Snapshot};
+use tidegate::{CallCounts, PoolSnapshot, Problem, Snapshot};
 
 use super::status::{JournalStatus, Status};
 
@@ -23,7 +23,7 @@ type Samples<'a> = Vec<(Vec<(&'static str, &'a str)>, f64)>;
 type Family = (&'static str, MetricType, &'static str, fn(&Snapshot) -> Samples<'_>);
 
 /// Each of these has a `venue` label too.
-const BY_VENUE: [Family; 18] = [
+const BY_VENUE: [Family; 20] = [
     ("pool_limit", Gauge, "A pool's limit", |venue| by_pool(venue, |pool| pool.limit)),
     ("pool_used", Gauge, "What is spent and still counts", |venue| by_pool(venue, |pool| pool.used)),
     ("pool_held", Gauge, "The cost of calls that are out", |venue| by_pool(venue, |pool| pool.held)),
@@ -53,6 +53,9 @@ const BY_VENUE: [Family; 18] = [
         one(longest(venue.queues.iter().map(|queue| queue.waited)))
     }),
     ("processes", Gauge, "Limiters that made a call in the last minute", |venue| one(venue.processes as f64)),
+    ("clock_ahead_seconds", Gauge, "How far this machine's clock is ahead of the venue's", |venue| {
+        venue.clock.map(|clock| one(clock.ahead_ms as f64 / 1_000.0)).unwrap_or_default()
+    }),
     ("notices", Gauge, "Things that deserve a look", |venue| {
         let mut kinds = BTreeMap::new();
         for notice in &venue.notices {
@@ -62,6 +65,9 @@ const BY_VENUE: [Family; 18] = [
     }),
     ("calls", Counter, "Calls, by what became of them", |venue| {
         by_result(&venue.calls).map(|(result, count)| (vec![("fate", result)], count as f64)).into()
+    }),
+    ("unsent_calls", Counter, "Calls that were admitted but never left", |venue| {
+        one(venue.calls.admitted.saturating_sub(venue.calls.sent) as f64)
     }),
     ("observed_calls", Counter, "Calls that an observer would have delayed or refused", |venue| {
         let would = [("delay", venue.calls.would_delay), ("refuse", venue.calls.would_refuse)];
@@ -102,6 +108,17 @@ fn longest(times: impl Iterator<Item = Duration>) -> f64 {
 
 fn by_result(calls: &CallCounts) -> [(&'static str, u64); 3] {
     [("admitted", calls.admitted), ("refused", calls.refused), ("shared", calls.shared)]
+}
+
+/// A problem that concerns no one venue has an empty `venue`, which to Prometheus is the same as none.
+fn by_kind(problems: &[Problem]) -> Samples<'_> {
+    let mut counts = BTreeMap::new();
+    for Problem { venue, kind, severity, .. } in problems {
+        let venue = venue.as_deref().unwrap_or_default();
+        let labels = vec![("venue", venue), ("kind", kind.as_str()), ("severity", severity.as_str())];
+        *counts.entry(labels).or_default() += 1.0;
+    }
+    counts.into_iter().collect()
 }
 
 /// For each pool, the counter that is closest to its limit. A pool has several if it is counted by account, endpoint or
@@ -153,6 +170,7 @@ impl Collector for Status {
         ] {
             family(&mut encoder, (name, kind, help), one(value))?;
         }
+        family(&mut encoder, ("problems", Gauge, "What is wrong now"), by_kind(&self.problems))?;
         for (name, kind, help, samples) in BY_VENUE {
             let of_venue = self.venues.iter().flat_map(|venue| {
                 let labelled = |(labels, value)| ([vec![("venue", &*venue.name)], labels].concat(), value);

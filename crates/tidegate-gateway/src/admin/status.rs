@@ -26,7 +26,7 @@ pub struct Status {
     pub(crate) error: Option<String>,
     /// The health summary: all that is wrong now, worst first.
     pub(crate) problems: Vec<Problem>,
-    /// The latest events of the last day, oldest first.
+    /// The last day's events, oldest first. If there are many, it has the latest of each kind.
     events: Vec<Value>,
     #[serde(flatten)]
     pub(crate) journal: JournalStatus,
@@ -40,6 +40,8 @@ pub(crate) struct GatewayStatus {
     pub(crate) audit_dropped: Option<u64>,
     /// For each venue, the name of the ledger that its calls are charged to.
     serves: BTreeMap<String, String>,
+    /// The start of a command that runs a bot on this store.
+    run_command: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -89,9 +91,9 @@ impl Status {
         problems.extend(reported.into_iter().chain(error.as_ref().map(Problem::budgets_unreadable)));
         Problem::rank(&mut problems);
 
-        let events = events[events.len().saturating_sub(MOST_EVENTS)..].iter().map(Event::json).collect();
+        let events = latest_of_each_kind(events).iter().map(Event::json).collect();
         let journal = match in_doubt {
-            Ok(items) => JournalStatus::InDoubt(items.iter().map(brief).collect()),
+            Ok(items) => JournalStatus::InDoubt(items.iter().map(|item| brief(item, store)).collect()),
             Err(error) => JournalStatus::JournalError(error.to_string()),
         };
         let (version, store) = (env!("CARGO_PKG_VERSION"), store.to_string());
@@ -127,11 +129,47 @@ impl Status {
             sharing: state.shares_reads(),
             audit_dropped: state.audit.as_ref().map(tidegate::Audit::dropped),
             serves: served.iter().map(|served| (served.venue.clone(), served.ledger.clone())).collect(),
+            run_command: state.store.history().command_here("tidegate run"),
         };
         Status { gateway: Some(gateway), ..Status::new(&state.store, venues, error) }
     }
 }
 
-fn brief(JournalItem { id, client_id, state, order, venue, bot, reason, since, .. }: &JournalItem) -> Value {
-    json!({ "id": id, "client_id": client_id, "state": state, "order": order, "venue": venue, "bot": bot, "reason": reason, "since": since })
+/// Keeps [`MOST_EVENTS`], taking from each kind in turn, so that a flood of one kind cannot hide a ban.
+fn latest_of_each_kind(events: Vec<Event>) -> Vec<Event> {
+    let (mut newer, mut ranked) = (BTreeMap::<ProblemKind, usize>::new(), Vec::new());
+    for event in events.into_iter().rev() {
+        let newer = newer.entry(event.kind).or_default();
+        ranked.push((*newer, event));
+        *newer += 1;
+    }
+    ranked.sort_by_key(|(newer, event)| (*newer, event.kind));
+    let mut kept: Vec<_> = ranked.into_iter().take(MOST_EVENTS).map(|(_, event)| event).collect();
+    kept.sort_by_key(|event| event.started);
+    kept
+}
+
+fn brief(item: &JournalItem, store: &Store) -> Value {
+    let JournalItem { id, client_id, state, order, venue, bot, reason, since, .. } = item;
+    let command = store.history().localize(Problem::of_order(item, SystemTime::now().into())).command;
+    json!({
+        "id": id, "client_id": client_id, "state": state, "order": order, "venue": venue, "bot": bot,
+        "reason": reason, "since": since, "command": command,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use tidegate::embed::UnixTime;
+
+    use super::*;
+
+    #[test]
+    fn a_flood_of_later_events_does_not_hide_a_ban() {
+        let event = |kind, second: i64| Event::new(&Problem::new(kind, "", ""), UnixTime(second * 1_000_000));
+        let flood = (1..=100).map(|second| event(ProblemKind::Orphan, second));
+        let kept = latest_of_each_kind([event(ProblemKind::Banned, 0)].into_iter().chain(flood).collect());
+        let seconds: Vec<_> = kept.iter().map(|event| event.started.0 / 1_000_000).collect();
+        assert_eq!(seconds, [0].into_iter().chain(82..=100).collect::<Vec<_>>());
+    }
 }

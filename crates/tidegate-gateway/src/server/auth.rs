@@ -41,7 +41,11 @@ pub(crate) fn check<B>(
     // Bybit's clients send a broker's id as the Referer; a page's is a URL.
     let is_url = |referer: &HeaderValue| referer.as_bytes().windows(3).any(|part| part == b"://");
     let is_referred = headers.get_all(REFERER).iter().any(is_url);
-    if headers.contains_key(ORIGIN) || (!is_ours && (site.is_some() || is_referred)) {
+    // Any page may link to the dashboard, which holds no figures until it asks for them itself. A browser says what a
+    // request is for only to loopback and over TLS. Elsewhere, the dashboard's own policy keeps it out of frames.
+    let is_link =
+        page == Some(Page::DASHBOARD) && headers.get("sec-fetch-dest").is_none_or(|dest| dest == "document");
+    if headers.contains_key(ORIGIN) || (!is_ours && !is_link && (site.is_some() || is_referred)) {
         return forbidden(
             "web pages cannot use the gateway; leave out the Origin, Referer and Sec-Fetch-Site headers",
         );

@@ -97,6 +97,8 @@ pub(crate) struct State {
     /// `parsing` runs the parsing of large bodies, and `pages` builds the pages that read the store.
     pub(crate) parsing: Arc<BlockingPool>,
     pub(crate) pages: Arc<BlockingPool>,
+    /// Held while a long range is read, so that such reads leave a thread of `pages` to `/status` and `/metrics`.
+    pub(crate) reading_history: Arc<tokio::sync::Mutex<()>>,
     pub(crate) cache_budget: Arc<Semaphore>,
     pub(crate) live_charts: Arc<LiveCharts>,
     pub(crate) draining: CancellationToken,
@@ -197,6 +199,7 @@ impl Gateway {
                 replies_for_exits: Arc::new(MemoryBudget::for_replies()),
                 parsing: Arc::default(),
                 pages: Arc::default(),
+                reading_history: Arc::default(),
                 cache_budget: Arc::new(Semaphore::new(CACHE_BYTES)),
                 live_charts: Arc::default(),
                 draining: CancellationToken::new(),

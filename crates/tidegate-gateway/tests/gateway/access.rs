@@ -56,6 +56,22 @@ async fn a_web_page_can_neither_use_nor_read_the_gateway() {
 }
 
 #[tokio::test]
+async fn a_link_from_another_page_opens_the_dashboard_and_nothing_else() {
+    let (rig, site) = (Rig::start("").await, "Sec-Fetch-Site: cross-site");
+    // A browser sends only the Referer to a plain address that is not loopback.
+    for link in [&[site, "Sec-Fetch-Dest: document"][..], &["Referer: http://page.test/"]] {
+        assert_eq!(rig.ask("GET /", link).await.status(), 200);
+        for other in ["GET /status", "GET /metrics", "GET /_/history/24h", "GET /_/live/0", PING, ORDER] {
+            assert_eq!(rig.ask(other, link).await.status(), 403, "{other}");
+        }
+    }
+    for mark in ["Sec-Fetch-Dest: iframe", "Sec-Fetch-Dest: empty", "Origin: null", "Host: rebound.test"] {
+        assert_eq!(rig.ask("GET /", &[site, mark]).await.status(), 403, "{mark}");
+    }
+    assert_eq!(rig.venue.calls(), 0);
+}
+
+#[tokio::test]
 async fn only_the_gateways_own_pages_can_be_typed_into_a_browser() {
     let rig = Rig::start("").await;
     assert_eq!(rig.ask("GET /status", &["Sec-Fetch-Site: none"]).await.status(), 200);
@@ -65,7 +81,7 @@ async fn only_the_gateways_own_pages_can_be_typed_into_a_browser() {
 #[tokio::test]
 async fn the_dashboard_can_read_the_gateways_pages_but_make_no_call() {
     let rig = Rig::start("").await;
-    for page in ["GET /status", "GET /metrics", "GET /_/live/0", "GET /_/script.js"] {
+    for page in ["GET /status", "GET /metrics", "GET /_/live/0", "GET /_/history/7d", "GET /_/script.js"] {
         assert_eq!(rig.ask(page, &["Sec-Fetch-Site: same-origin"]).await.status(), 200, "{page}");
         assert_eq!(rig.ask(page, &["Sec-Fetch-Site: same-site"]).await.status(), 403, "{page}");
         assert_eq!(rig.ask(page, &["Host: rebound.test"]).await.status(), 403, "{page}");
@@ -79,7 +95,7 @@ async fn figures_need_the_token_and_a_scraper_may_send_it_as_a_bearer() {
         Rig::start("token = 'sixteen-letters-or-more'").await,
         "Authorization: Bearer sixteen-letters-or-more",
     );
-    for page in ["GET /metrics", "GET /_/live/0"] {
+    for page in ["GET /metrics", "GET /_/live/0", "GET /_/history/24h", "GET /_/history/7d"] {
         assert_eq!(rig.ask(page, &[]).await.status(), 403);
         assert_eq!(rig.ask(page, &[bearer]).await.status(), 200);
     }
