@@ -7,9 +7,9 @@ use jiff::tz::TimeZone;
 use serde_json::Value;
 use tidegate::embed::Span;
 
-use crate::Failure;
 use crate::output::{escaped, print_line};
 use crate::settings::Settings;
+use crate::{Failure, demo};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -34,6 +34,9 @@ pub(crate) fn list(args: &Args, settings: &Settings) -> Result<(), Failure> {
     }
     if events.is_empty() && !args.json {
         print_line(format!("No events on {store} in the last {}.", args.since));
+    }
+    if let Some(directions) = demo::directions().filter(|_| !args.json) {
+        print_line(format!("\n{directions}"));
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! `tidegate guard`: lists the journal's blocked retries and orders in doubt, explains how to check one at the venue,
 //! and records what the operator found.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use tidegate::embed::journal::{JournalItem, JournalItemKind, Resolution};
@@ -52,12 +53,12 @@ pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> 
     let store = settings.store_in_use(&config)?;
     match command {
         Command::List { all, json } => {
-            let mut items = store.journal_items()?;
-            items.retain(|item| all || item.needs_attention);
+            let journal = store.journal_items()?;
+            let items: Vec<_> = journal.iter().filter(|item| all || item.needs_attention).collect();
             print_line(if json {
                 format!("{:#}", serde_json::json!({ "entries": items }))
             } else {
-                list(&items, &store)
+                list(&items, &journal, &store)
             });
         }
         Command::Show { id, json } => {
@@ -65,7 +66,7 @@ pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> 
             print_line(if json {
                 format!("{:#}", serde_json::json!(item))
             } else {
-                describe(&item, &id, &config)
+                describe(&item, &id, &config, &store)
             });
         }
         Command::Resolve { id, resolution, note } => {
@@ -86,21 +87,34 @@ pub(crate) fn run(command: Command, settings: &Settings) -> Result<(), Failure> 
     Ok(())
 }
 
-fn list(items: &[JournalItem], store: &Store) -> String {
+fn list(items: &[&JournalItem], journal: &[JournalItem], store: &Store) -> String {
     if items.is_empty() {
         return format!("Nothing on {store} is blocked or in doubt.");
     }
-    let row = |item: &JournalItem| {
+    let mut uses = BTreeMap::<&str, usize>::new();
+    for item in journal {
+        for name in item.client_id.iter().filter(|id| **id != item.id).chain([&item.id]) {
+            *uses.entry(name).or_default() += 1;
+        }
+    }
+    let row = |item: &&JournalItem| {
+        let name = argument(item, uses[&*item.id] == 1);
         let age = item.since.map(|since| (now() - since).to_string()).unwrap_or_default();
         let [venue, order] = [&item.venue, &item.order].map(|text| text.as_deref().unwrap_or_default());
-        [&item.id, item.state, &age, venue, order, &item.reason].map(printable)
+        [name].into_iter().chain([item.state, &age, venue, order, &item.reason].map(printable))
     };
     let rows = table(&["Id", "State", "Age", "Venue", "Order", "Why"], items.iter().map(row));
-    format!("{rows}\n\n`tidegate guard show ID` says how to check one, and how to settle it.")
+    let command = store.history().command_here("tidegate guard show ID");
+    format!("{rows}\n\nTo see how to check one, and how to settle it, run:\n  {command}")
 }
 
-/// `asked` is the name that the user gave, which is the key if several entries have the same id.
-fn describe(item: &JournalItem, asked: &str, config: &Config) -> String {
+/// An entry's name, ready for a shell. Its key stands in for an id that another entry may have, or that looks like a flag.
+fn argument(item: &JournalItem, is_id_unique: bool) -> String {
+    shell_word(&escaped(if is_id_unique && !item.id.starts_with('-') { &item.id } else { &item.key }))
+}
+
+/// `asked` is the name that the user gave, and so is known to belong to this entry alone.
+fn describe(item: &JournalItem, asked: &str, config: &Config, store: &Store) -> String {
     let facts = [
         ("Why", Some(&item.reason).filter(|reason| !reason.is_empty())),
         ("Order", item.order.as_ref()),
@@ -122,13 +136,12 @@ fn describe(item: &JournalItem, asked: &str, config: &Config) -> String {
         lines.push("\nTo check it".to_owned());
         lines.extend(advice(item, config).iter().map(|line| format!("  {line}")));
         lines.push("\nTo settle it".to_owned());
-        let name = if asked == item.key || item.id.starts_with('-') { &item.key } else { &item.id };
+        let name = argument(item, asked == item.id);
+        // A remark after a command would break it in zsh, which takes no comments at its prompt.
         let choice = |choice: &Resolution| {
-            format!(
-                "  tidegate guard resolve {} --as {choice:<10}  # {}",
-                shell_word(&escaped(name)),
-                effect(*choice, item)
-            )
+            let command =
+                store.history().command_here(&format!("tidegate guard resolve {name} --as {choice}"));
+            format!("  If {}:\n    {command}", effect(*choice, item))
         };
         lines.extend(item.choices.iter().map(choice));
     }
@@ -179,7 +192,7 @@ fn advice(item: &JournalItem, config: &Config) -> Vec<String> {
 fn effect(choice: Resolution, item: &JournalItem) -> &'static str {
     match choice {
         Resolution::Done => "it took effect",
-        Resolution::Retry => "it did not, and may be tried again",
+        Resolution::Retry => "it took no effect, and may be tried again",
         Resolution::Abandoned => "it is given up",
         Resolution::Open => "it is on the book",
         Resolution::Filled => "it has traded in full",
@@ -187,7 +200,7 @@ fn effect(choice: Resolution, item: &JournalItem) -> &'static str {
         Resolution::Placed if item.state == JournalItem::ORPHAN => "you have dealt with it",
         Resolution::Placed => "it reached the venue",
         Resolution::NotPlaced if item.kind == JournalItemKind::Order => {
-            "it is not there; placing it again will send it"
+            "it is not there (placing it again will then send it)"
         }
         Resolution::NotPlaced => "it is not there",
     }

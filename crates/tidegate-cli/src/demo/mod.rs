@@ -4,9 +4,12 @@
 mod bot;
 mod progress;
 mod report;
+mod running;
 mod scenario;
 mod trial;
 
+use self::running::Registration;
+pub(crate) use self::running::directions;
 use self::scenario::Scenario;
 use crate::output::{eprint_line, print_line};
 use crate::{Failure, stop_signal};
@@ -29,6 +32,7 @@ pub(crate) async fn run(args: Args) -> Result<(), Failure> {
     let simulator = scenario.simulator().await?;
     let gateway = scenario.gateway(&simulator)?;
     let url = format!("http://{}", gateway.address());
+    let _registration = args.stay.then(|| Registration::new(&url));
     print_line(report::introduction(scenario, &url));
     let mut has_results = false;
     let trials = async {
@@ -37,7 +41,8 @@ pub(crate) async fn run(args: Args) -> Result<(), Failure> {
         has_results = true;
         if args.stay {
             print_line(format!(
-                "\nThe bots go on, and now ask for the same candles too. Watch them at {url}/"
+                "\nThe bots go on, and now ask for the same candles too. Watch them at {url}/\n\
+                 or in another terminal: tidegate status --watch --gateway {url}"
             ));
             trial::keep_running(&url).await;
         }

@@ -16,7 +16,7 @@ use self::screen::count;
 use crate::output::{print_line, redraw};
 use crate::run::parse_gateway;
 use crate::settings::{Settings, venue_name};
-use crate::{Failure, block_on, stop_signal};
+use crate::{Failure, block_on, demo, stop_signal};
 
 const WATCH_EVERY: Duration = Duration::from_secs(1);
 
@@ -51,6 +51,11 @@ impl Source<'_> {
             Source::Gateway(url) => remote::status(url).await,
         }
     }
+
+    fn describe(&self, status: &Value, args: &Args) -> String {
+        let demo = matches!(self, Source::Store(_)).then(demo::directions).flatten();
+        screen::describe(status, args.bot.as_deref(), demo)
+    }
 }
 
 pub(crate) fn show(args: &Args, settings: &Settings) -> Result<(), Failure> {
@@ -71,11 +76,7 @@ pub(crate) fn show(args: &Args, settings: &Settings) -> Result<(), Failure> {
             return Ok(());
         }
         let status = source.read().await?;
-        print_line(if args.json {
-            format!("{status:#}")
-        } else {
-            screen::describe(&status, args.bot.as_deref())
-        });
+        print_line(if args.json { format!("{status:#}") } else { source.describe(&status, args) });
         Ok(())
     })
 }
@@ -86,7 +87,7 @@ async fn watch(args: &Args, source: &Source<'_>) {
     loop {
         let text = match source.read().await {
             Ok(status) if args.json => status.to_string(),
-            Ok(status) => screen::describe(&status, args.bot.as_deref()) + "\n",
+            Ok(status) => source.describe(&status, args) + "\n",
             Err(failure) if args.json => serde_json::json!({ "error": failure.to_string() }).to_string(),
             Err(failure) => format!("NO STATUS: {failure}\n"),
         };

@@ -20,8 +20,9 @@ const MOST_ORDERS_SHOWN: usize = 10;
 const MOST_ROUTES_SHOWN: usize = 10;
 const BAR_WIDTH: usize = 20;
 
-/// Renders the whole status. With a `bot`, the calls of other bots are left out.
-pub(super) fn describe(status: &Value, bot: Option<&str>) -> String {
+/// Renders the whole status. With a `bot`, the calls of other bots are left out. `demo` leads to a demo that is
+/// running, whose calls are not in the status.
+pub(super) fn describe(status: &Value, bot: Option<&str>, demo: Option<String>) -> String {
     let (mut parts, gateway) = (Vec::new(), &status["gateway"]);
     if gateway["observing"] == true {
         parts.push("OBSERVING: the gateway delays and refuses nothing.".to_owned());
@@ -37,9 +38,12 @@ pub(super) fn describe(status: &Value, bot: Option<&str>) -> String {
     };
     let venues: Vec<_> =
         list(&status["venues"]).filter(is_used).map(|venue| describe_venue(venue, bot)).collect();
-    if venues.is_empty() {
-        parts.push(format!("No calls have been made on {} lately.", text(&status["store"])));
-    }
+    let store = text(&status["store"]);
+    parts.extend(match demo {
+        Some(demo) if venues.is_empty() => Some(format!("{demo}\n\nYour own store, {store}, is idle.")),
+        None if venues.is_empty() => Some(format!("No calls have been made on {store} lately.")),
+        demo => demo,
+    });
     [health(status, !venues.is_empty()), parts, past_events(status), venues].concat().join("\n\n")
 }
 
@@ -86,9 +90,12 @@ fn orders_in_doubt(status: &Value) -> Vec<String> {
         );
         let rows = items.iter().take(MOST_ORDERS_SHOWN).map(|item| keys.map(|key| text(&item[key])));
         let table = table(&["Id", "Order", "Venue", "Bot", "Since", "Why"], rows);
-        format!(
-            "{title}: {orders}{meaning}. `tidegate guard list` has them all, and `tidegate guard show ID` says what to do.\n\n{table}"
-        )
+        let command = |item: &&Value| format!("\n    {}", text(&item["command"]));
+        let commands: String = items.iter().take(MOST_ORDERS_SHOWN).map(command).collect();
+        let rest = more(items.len(), MOST_ORDERS_SHOWN, "later orders")
+            .map(|line| format!("\n{line}"))
+            .unwrap_or_default();
+        format!("{title}: {orders}{meaning}.\n\n{table}{rest}\n\n  To see how to settle each, run:{commands}")
     };
     let sections =
         [("ORPHANED", " reached the venue after a bot saw a failure", orphans), ("IN DOUBT", "", others)];
