@@ -15,6 +15,7 @@ from typing import Any
 from harness import TIMEOUT_SECONDS
 from websockets.sync.client import ClientConnection, connect
 
+DESKTOP, PHONE = 1200, 390
 FLAGS = (
     "--headless",
     "--disable-gpu",
@@ -40,6 +41,7 @@ class Browser:
         self._session = self.send("Target.attachToTarget", flatten=True, **target)
         for domain in "Runtime", "Log", "Network":
             self.send(f"{domain}.enable")
+        self.look_like(DESKTOP, "light")
 
     def send(self, method: str, **params: Any) -> Any:
         number = next(self._ids)
@@ -54,13 +56,20 @@ class Browser:
         self.events.clear()
         self.send("Page.navigate", url=url)
 
+    def reset(self) -> None:
+        """Leaves the page, and forgets all that a test has set."""
+        self.value("try { localStorage.clear(); sessionStorage.clear() } catch {}")
+        self.open("about:blank")
+        self.look_like(DESKTOP, "light")
+
     def look_like(self, width: int, scheme: str, height: int = 800, scale: float = 1) -> None:
+        self.send("Emulation.setTouchEmulationEnabled", enabled=width <= PHONE)
         screen = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
         self.send("Emulation.setDeviceMetricsOverride", **screen)
         self.send("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
 
     def value(self, expression: str) -> Any:
-        found = self.send("Runtime.evaluate", expression=expression, returnByValue=True)
+        found = self.send("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in found, found
         return found["result"].get("value")
 
@@ -74,6 +83,58 @@ class Browser:
             assert time.monotonic() < deadline, (phrases, text, self.faults())
             time.sleep(0.05)
 
+    def until(self, expression: str) -> Any:
+        """The value of an expression, once it is true."""
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while not (found := self.value(expression)):
+            assert time.monotonic() < deadline, (expression, self.text_with(), self.faults())
+            time.sleep(0.02)
+        return found
+
+    def texts(self, selector: str) -> list[str]:
+        return list(self.value(f"{_all(selector)}.map((node) => node.innerText)"))
+
+    def place_of(self, selector: str, text: str = "", across: float = 0.5) -> dict[str, float]:
+        """Scrolls to the first such element that holds `text`, and gives a point in it."""
+        place = self.until(f"""(() => {{
+            const node = {_all(selector)}.find((node) => node.textContent.includes({json.dumps(text)}));
+            node?.scrollIntoView({{ block: "center" }});
+            const box = node?.getBoundingClientRect();
+            return box && {{ x: box.left + box.width * {across}, y: box.top + box.height / 2 }};
+        }})()""")
+        return dict(place)
+
+    def click(self, selector: str, text: str = "") -> None:
+        place = self.place_of(selector, text)
+        for kind in "mousePressed", "mouseReleased":
+            self.send("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
+
+    def point_at(self, selector: str, across: float) -> None:
+        self.send("Input.dispatchMouseEvent", type="mouseMoved", **self.place_of(selector, across=across))
+
+    def touch(self, kind: str, *places: dict[str, float]) -> None:
+        self.send("Input.dispatchTouchEvent", type=kind, touchPoints=places)
+
+    def press(self, key: str) -> None:
+        text = {"text": "\r", "windowsVirtualKeyCode": 13} if key == "Enter" else {}
+        self.send("Input.dispatchKeyEvent", type="keyDown", key=key, **text)
+        self.send("Input.dispatchKeyEvent", type="keyUp", key=key)
+
+    def clipboard(self) -> str:
+        self.send("Browser.grantPermissions", permissions=["clipboardReadWrite"])
+        return str(self.value("navigator.clipboard.readText()"))
+
+    @contextlib.contextmanager
+    def hidden(self) -> Iterator[None]:
+        """Puts another tab in front of this one."""
+        other = self.send("Target.createTarget", url="about:blank")
+        try:
+            self.until("document.hidden")
+            yield
+        finally:
+            self.send("Target.closeTarget", **other)
+            self.send("Page.bringToFront")
+
     def faults(self) -> list[Any]:
         """Uncaught errors, and whatever the page's own policy has blocked."""
         return [
@@ -83,12 +144,16 @@ class Browser:
             or event["params"].get("entry", {}).get("source") == "security"
         ]
 
-    def urls_asked(self) -> set[str]:
+    def urls_asked(self) -> list[str]:
         requests = (event for event in self.events if event["method"] == "Network.requestWillBeSent")
-        return {event["params"]["request"]["url"] for event in requests}
+        return [event["params"]["request"]["url"] for event in requests]
 
     def screenshot(self, file: Path) -> None:
         file.write_bytes(base64.b64decode(self.send("Page.captureScreenshot")["data"]))
+
+
+def _all(selector: str) -> str:
+    return f"[...document.querySelectorAll({json.dumps(selector)})]"
 
 
 @contextlib.contextmanager

@@ -17,5 +17,7 @@ def shared_browser(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Browser
 @pytest.fixture
 def browser(shared_browser: Browser) -> Iterator[Browser]:
     yield shared_browser
+    faults = shared_browser.faults()
     # A dashboard goes on polling its port, which another test's simulator may be given.
-    shared_browser.open("about:blank")
+    shared_browser.reset()
+    assert faults == []

@@ -2,14 +2,17 @@
 
 import contextlib
 import http.client
+import os
 import socket
 import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness import TIMEOUT_SECONDS, Gateway, binary
 from prometheus_client.parser import text_string_to_metric_families
 
+FITS = "document.documentElement.scrollWidth <= innerWidth"
 PING = "/api/v3/ping"
 DEPTH = "/api/v3/depth?symbol=BTCUSDT"
 # Room for one call to DEPTH.
@@ -38,6 +41,27 @@ def waiting(gateway: Gateway, target: str) -> Iterator[None]:
 
 def status(*flags: str) -> str:
     return subprocess.check_output([binary(), "status", *flags], text=True, timeout=TIMEOUT_SECONDS)
+
+
+def fill_history(folder: Path, bots: int, venues: int, days: int, minutes: int) -> None:
+    """Gives the store in `folder` the history of bots that called every few `minutes`, and have long stopped.
+
+    Seven hours ago the first venue banned `backfill` for 18 minutes. There were pauses 15 and 80 hours ago.
+    """
+    program, numbers = binary().parent / "examples" / "fill_history", (bots, venues, days, minutes)
+    subprocess.run([program, f"sqlite:{folder}", *map(str, numbers)], check=True)
+    for file in folder.glob("budgets.db*"):
+        file.unlink()
+
+
+def paste(command: str, folder: Path) -> str:
+    """Runs a command as a user would in a new terminal: in another folder, and with no store set."""
+    folder.mkdir(exist_ok=True)
+    env = {name: value for name, value in os.environ.items() if name != "TIDEGATE_STORE"}
+    env["PATH"] = f"{binary().parent}{os.pathsep}{env['PATH']}"
+    return subprocess.check_output(
+        ["sh", "-c", command], cwd=folder, env=env, text=True, timeout=TIMEOUT_SECONDS
+    )
 
 
 def metric(gateway: Gateway, name: str, **labels: str) -> list[float]:

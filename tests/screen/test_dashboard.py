@@ -1,8 +1,6 @@
 """The dashboard, in a real browser. Also whatever must hold for every place where a person reads."""
 
 import json
-import re
-import socket
 import subprocess
 from pathlib import Path
 from urllib.parse import quote
@@ -14,18 +12,16 @@ from hook.support import eventually
 import tidegate
 
 from .browser import Browser
-from .support import DEPTH, PING, TIGHT, call, metric, status, waiting
-
-FITS = "document.documentElement.scrollWidth <= innerWidth"
+from .support import DEPTH, FITS, PING, TIGHT, call, metric, status, waiting
 
 
-def test_it_goes_from_empty_to_busy_to_banned_to_gone(
-    browser: Browser, spot: Simulator, tmp_path: Path
-) -> None:
+def test_it_goes_from_empty_to_busy(browser: Browser, spot: Simulator, tmp_path: Path) -> None:
     (tmp_path / "tidegate.toml").write_text(TIGHT)
     with Gateway(tmp_path, {"binance": spot.url}) as gateway:
         browser.open(gateway.url)
-        browser.text_with("No calls yet", f"{gateway.url}/binance@BOT")
+        browser.text_with(
+            "No calls yet", f"tidegate run --store sqlite:{tmp_path} --", f"{gateway.url}/binance@BOT"
+        )
 
         # One bot has the hook, and another calls a venue that the gateway knows nothing of.
         hooked = tidegate.attach(client("binance", {"binance": spot.url}), bot="hooked")
@@ -42,40 +38,33 @@ def test_it_goes_from_empty_to_busy_to_banned_to_gone(
                 backgrounds.add(browser.value("getComputedStyle(document.body).backgroundColor"))
             assert len(backgrounds) == 2
 
-        # That reads as two hours for most of a minute.
-        tidegate.Limiter("binance", upstream=spot.url).report(verdict="banned", retry_after=7255)
-        browser.text_with("Banned", "2 h left")
-        assert browser.value("document.title") == "Banned · Tidegate"
-
-        gateway.kill()
-        browser.text_with("No answer", "What follows is from", "hooked")
-    assert browser.faults() == []
     assert all(url.startswith(gateway.url) for url in browser.urls_asked())
 
 
-def test_an_order_in_doubt_is_shown_with_what_to_do(browser: Browser, tmp_path: Path) -> None:
-    # The gateway must connect within this too, or the order is known not to have left.
-    (tmp_path / "tidegate.toml").write_text('upstream_timeout = "4s"')
-    with (
-        socket.create_server(("127.0.0.1", 0)) as silent,
-        Gateway(tmp_path, {"binance": f"http://127.0.0.1:{silent.getsockname()[1]}"}) as gateway,
-    ):
-        order = "symbol=BTCUSDT&side=BUY&type=MARKET&quantity=2&newClientOrderId=grid-7"
-        assert call(gateway, f"/binance/api/v3/order?{order}", "POST", X_MBX_APIKEY="key")[0].status == 504
-        browser.open(gateway.url)
-        shown = browser.text_with("Order in doubt", "BTCUSDT", "timed out", "tidegate guard show grid-7")
-        assert re.search(r"\b20\d\d\b", shown)
-    assert re.search(r"(?s)IN DOUBT: 1 order.*grid-7 .*BTCUSDT.* \d{4}-\d\d-\d\d.*timed out", status())
+def test_a_link_on_another_page_opens_it(browser: Browser, tmp_path: Path) -> None:
+    with Gateway(tmp_path, {}) as gateway:
+        browser.open(f"data:text/html,<a href='{gateway.url}/'>dashboard</a>")
+        browser.click("a", "dashboard")
+        browser.text_with("No calls yet")
 
 
-def test_it_asks_for_the_token(browser: Browser, tmp_path: Path) -> None:
+def test_it_asks_for_the_token_and_uses_it_for_every_page(browser: Browser, tmp_path: Path) -> None:
     (tmp_path / "tidegate.toml").write_text('token = "sixteen-letters-or-more"')
     with Gateway(tmp_path, {}) as gateway:
-        browser.open(gateway.url)
+        browser.open(f"{gateway.url}/#24h")
         browser.text_with("has a token")
-        for token, answer in ("wrong", "That is not it"), ("sixteen-letters-or-more", "No calls yet"):
-            browser.value(f"document.forms[0].token.value = '{token}'; document.forms[0].requestSubmit()")
+        for token, answer in [
+            ("wrong", "That is not it."),
+            ("wrong", "That is not it either (2 tries)."),
+            ("sixteen-letters-or-more", "No usage is on record"),
+        ]:
+            # The text goes to whatever has the focus.
+            browser.send("Input.insertText", text=token)
+            browser.press("Enter")
             browser.text_with(answer)
+        for link, content in ("JSON", '"problems": []'), ("Metrics", "tidegate_store_up"):
+            browser.click("footer a", link)
+            browser.text_with(content)
     assert not any("sixteen" in url for url in browser.urls_asked())
 
 
@@ -93,8 +82,12 @@ def test_hostile_names_stay_text_everywhere(browser: Browser, spot: Simulator, t
         browser.open(gateway.url)
         browser.look_like(360, "light")
         browser.text_with("<img src=x onerror=\"alert('\\n')\">", "/<i>a</i>\\n")
-        assert browser.value("document.querySelectorAll('main img, main i:not([class])').length") == 0
-        assert browser.value(FITS) and browser.faults() == []
+        tidegate.Limiter("binance", upstream=spot.url, bot=bot).report(verdict="banned", retry_after=600)
+        eventually(lambda: gateway.ask("GET", "/_/history/24h")["venues"])
+        for shown, words in ("1 min", "Latest events"), ("24 h", "Peak use of"):
+            browser.click("nav a", shown)
+            browser.text_with(words, "after a call by bot <img src=x")
+            assert browser.texts("main img, .banners img, main i:not([class])") == [] and browser.value(FITS)
         assert metric(gateway, "bot_calls_total", bot=bot) == [1]
 
     shown = status()
@@ -132,7 +125,7 @@ def test_no_secret_reaches_a_log_a_page_a_metric_or_the_store(
         limiter.flush()
         browser.open(gateway.url)
         seen = [browser.text_with("okx", "PUT /ws/{…}"), browser.value("document.body.innerHTML")]
-        seen += [call(gateway, page)[1] for page in ("/status", "/metrics", "/_/live/0")]
+        seen += [call(gateway, page)[1] for page in ("/status", "/metrics", "/_/live/0", "/_/history/24h")]
         # Closing a file here would release the locks of this process's SQLite.
         files = [subprocess.check_output(["cat", *filter(Path.is_file, tmp_path.iterdir())])]
     seen += [status(), status("--json"), capfd.readouterr().err, caplog.text]

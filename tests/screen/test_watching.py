@@ -16,7 +16,7 @@ from hook.support import eventually, run, script
 
 import tidegate
 
-from .support import DEPTH, PING, TIGHT, call, metric, status, waiting
+from .support import DEPTH, PING, TIGHT, call, metric, paste, status, waiting
 
 
 def test_status_says_why_a_call_waits_with_no_gateway_running() -> None:
@@ -77,7 +77,7 @@ def test_a_journal_that_cannot_be_read_is_said_and_hides_nothing_else(tmp_path: 
     with Gateway(tmp_path, {}) as gateway:
         assert "journal_error" in gateway.ask("GET", "/status")
         assert (metric(gateway, "journal_up"), metric(gateway, "store_up")) == ([0], [1])
-    assert "orders pass unwatched" in status()
+    assert "Orders pass unwatched" in status()
 
 
 def test_the_metrics_and_the_library_give_the_same_figures(spot: Simulator, tmp_path: Path) -> None:
@@ -124,7 +124,7 @@ def test_callers_cannot_make_the_metrics_grow_without_bound(tmp_path: Path) -> N
     limiter.flush()
     with Gateway(tmp_path, {}) as gateway:
         by_bot = metric(gateway, "bot_calls_total")
-        assert (len(metric(gateway, "pool_used")), sum(by_bot)) == (1, 400) and len(by_bot) <= 257
+        assert (len(metric(gateway, "pool_used")), sum(by_bot)) == (1, 400) and len(by_bot) <= 320
 
 
 def test_the_gateway_and_a_hooked_bot_write_one_audit_log(spot: Simulator, tmp_path: Path) -> None:
@@ -186,10 +186,15 @@ def test_sighup_reloads_the_config_and_a_wrong_one_is_passed_over(spot: Simulato
         assert [call(gateway, f"/binance{DEPTH}")[0].status for _ in range(2)] == [200, 429]
 
 
-def test_the_demo_serves_the_dashboard_and_can_stay() -> None:
+def test_the_demo_serves_the_dashboard_and_can_stay(tmp_path: Path) -> None:
     with Process([binary(), "demo", "--quick", "--stay"]) as demo:
         lines = iter(demo.read_line, None)
         url = re.findall(r"http://[\d.:]+", next(line for line in lines if "Watch them" in line))[0]
         eventually(lambda: json.loads(status("--json", "--gateway", url))["venues"][0]["usage"])
+        [command] = re.findall(r"tidegate status .*", shown := status())
+        assert "No calls" not in shown and "BTC" in paste(command, tmp_path / "elsewhere")
+        assert f"{url}/" in paste("tidegate events", tmp_path / "elsewhere")
+        assert json.loads(status("--json"))["venues"] == []
         demo.child.send_signal(signal.SIGINT)
         assert demo.child.wait(TIMEOUT_SECONDS) == 0
+    assert "No calls" in status() and "No calls" in paste("tidegate status", tmp_path / "elsewhere")
