@@ -27,6 +27,14 @@ VENUES = tuple(row.venue for row in binance.ROWS)
 OTHER_VENUES = tuple(venue for venue in ROWS if venue not in VENUES)
 TIMEOUT_SECONDS = 30.0
 
+# A simulated ban must not reach the developer's phone, nor their config file change a test. The marker keeps
+# a bot that imports this module from undoing what its test has set.
+if "HARNESS_IS_ISOLATED" not in os.environ:
+    os.environ.pop("TIDEGATE_NOTIFY", None)
+    os.environ["HARNESS_IS_ISOLATED"] = "1"
+    os.environ["XDG_CONFIG_HOME"] = str(ROOT / "target" / "test-user" / "config")
+    os.environ["XDG_CACHE_HOME"] = str(ROOT / "target" / "test-user" / "cache")
+
 
 class WindowStats(TypedDict):
     start_ms: int

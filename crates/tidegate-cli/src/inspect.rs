@@ -97,6 +97,9 @@ pub(crate) fn check(file: &Path) -> Result<(), Failure> {
     if let [lower, _] = config.files() {
         print_line(format!("  It goes over {}, whose settings are included here.", lower.display()));
     }
+    for receiver in &config.settings().notify {
+        print_line(format!("  Alerts go to {receiver}."));
+    }
     // This is only a note, because the token may come from a variable that is not set here.
     if let Err(error) = config.settings().gateway.check_exposure() {
         print_line(format!("  Note: {error}."));

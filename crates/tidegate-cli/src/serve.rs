@@ -5,8 +5,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tidegate::Config;
-use tidegate_gateway::{Gateway, OwnProxy, ProxySettings, Reloader};
+use tidegate::embed::http::OwnProxy;
+use tidegate::{Config, Store};
+use tidegate_gateway::{Gateway, ProxySettings, Reloader};
 
 use crate::local::registry::{HEARTBEAT, Kind, Registration, Registry};
 use crate::log::Log;
@@ -43,6 +44,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
     // Opening a store can create it, so whatever can be checked without one comes first.
     config.settings().gateway.check_exposure()?;
     tidegate_gateway::check(&config)?;
+    let receivers = config.receivers()?;
     let _log = Log::start();
     // A limit on the size of files then fails a write, as a full disk does, instead of ending the process.
     #[cfg(unix)]
@@ -54,13 +56,16 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
     let gateway = Gateway::bind_with_proxy(&config, store.clone(), proxy_loader(&config))?;
     let registration = registry.map(|registry| registry.register(&gateway, Kind::Server, &config));
     let (stop, first_signal) = (stop_signal(), stop_signal());
-    let reloading = reload_on_hangup(gateway.reloader(), &args, settings);
+    let reloading = reload_on_hangup(gateway.reloader(), &store, &args, settings);
     let url = format!("http://{}", gateway.address());
     print_line(format!("Tidegate {} listening on {url}", env!("CARGO_PKG_VERSION")));
     let routes = gateway.upstreams().map(|(venue, upstream)| [format!("{url}/{venue}"), upstream.to_owned()]);
     print_line(format!("\n{}\n", table(&["Base URL", "Goes to"], routes)));
     print_line(format!("State is kept in {store}. For a client's settings, run `tidegate setup`."));
     print_line(format!("The dashboard is at {url}/"));
+    for receiver in receivers {
+        print_line(format!("Alerts go to {receiver}."));
+    }
     if config.settings().gateway.observe {
         print_line("Only observing: nothing is delayed or refused, so leave your bots' own limiters on.");
     }
@@ -118,6 +123,7 @@ async fn heartbeat(mut registration: Option<Registration>) -> Infallible {
 /// Reads the config again at each SIGHUP. It listens from the call, not from the first poll.
 fn reload_on_hangup(
     reloader: Reloader,
+    store: &Store,
     args: &Args,
     settings: &Settings,
 ) -> impl Future<Output = Infallible> {
@@ -129,7 +135,7 @@ fn reload_on_hangup(
         while let Ok(hangups) = &mut hangups
             && hangups.recv().await.is_some()
         {
-            match reload(reloader.clone(), args, settings).await {
+            match reload(reloader.clone(), store, args, settings).await {
                 Ok(kept) if kept.is_empty() => tracing::info!("the config has been reloaded"),
                 Ok(kept) => tracing::warn!(
                     "the config has been reloaded, but for `{}`: that needs a restart",
@@ -144,9 +150,18 @@ fn reload_on_hangup(
     }
 }
 
-async fn reload(reloader: Reloader, args: &Args, settings: &Settings) -> Result<Vec<&'static str>, Failure> {
+async fn reload(
+    reloader: Reloader,
+    store: &Store,
+    args: &Args,
+    settings: &Settings,
+) -> Result<Vec<&'static str>, Failure> {
     let config = configure(args, settings)?;
-    Ok(tokio::task::spawn_blocking(move || reloader.reload(&config)).await.map_err(Failure::failed)??)
+    let reloaded = config.clone();
+    let kept =
+        tokio::task::spawn_blocking(move || reloader.reload(&reloaded)).await.map_err(Failure::failed)??;
+    config.send_alerts(store)?;
+    Ok(kept)
 }
 
 /// The file's settings, under the variables and the flags.

@@ -26,9 +26,12 @@ impl Settings {
         Ok(Config::discover_with(self.config.as_deref())?)
     }
 
-    /// Opens the store for a command that trades, which must start even if the store is failing.
+    /// Opens the store for a command that trades, which must start even if the store is failing. Only such
+    /// a command sends alerts.
     pub(crate) fn store(&self, config: &Config) -> Result<Store, Failure> {
-        self.locate_store(config).map(Store::started)
+        let store = self.locate_store(config)?.started();
+        config.send_alerts(&store)?;
+        Ok(store)
     }
 
     /// Finds the store without contacting it, so only a mistake in the settings is an error.

@@ -8,12 +8,13 @@
 //! 3. [`Quote::read`] reads the [`Reply`], and the engine settles it in the ledger.
 //!
 //! Each module is a layer, and imports only from those before it: `values`, `ledger`, `spec`, `request`, `response`,
-//! `quirks`, `stream`, `scheduler`, `journal`, `report`, `history`, `config`. `tests/layers.rs` checks that.
+//! `quirks`, `stream`, `scheduler`, `journal`, `report`, `history`, `notify`, `config`. `tests/layers.rs` checks that.
 
 mod config;
 pub mod history;
 pub mod journal;
 mod ledger;
+mod notify;
 mod quirks;
 mod report;
 mod request;
@@ -24,8 +25,9 @@ mod stream;
 mod values;
 
 // The `tidegate` crate exports some of these as they are, and their public methods are then part of its API.
-pub use crate::config::{AuditSettings, Config, GatewaySettings, HostUse, Hosts};
+pub use crate::config::{AuditSettings, Config, GatewaySettings, HostUse, Hosts, receivers_in};
 pub use crate::ledger::{Key, Ledger, Owner, Record, VENUE_KEY};
+pub use crate::notify::{Message, ReceiverUrl, SendFailure};
 pub use crate::quirks::order_ages::QuirkState;
 pub use crate::report::audit::AuditEntry;
 pub use crate::report::price::{Cost, Price};

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Lowest first.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
     "values",
     "ledger",
     "spec",
@@ -17,6 +17,7 @@ const LAYERS: [&str; 12] = [
     "journal",
     "report",
     "history",
+    "notify",
     "config",
 ];
 

@@ -23,8 +23,8 @@ mod ws;
 
 pub use crate::admin::status::Status;
 pub use crate::cache::peer::{FindSharingGateway, SharingGateway};
+pub use crate::https_proxy::ProxySettings;
 pub use crate::https_proxy::certificate::Certificate;
-pub use crate::https_proxy::{OwnProxy, ProxySettings};
 pub use crate::server::backends::check;
 pub use crate::server::reload::Reloader;
 pub use crate::server::{Companion, ExtraPorts, Gateway};

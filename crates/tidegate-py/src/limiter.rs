@@ -28,7 +28,12 @@ impl Store {
     #[new]
     fn new(py: Python<'_>, url: Option<&str>, config: &Config) -> PyResult<Store> {
         crate::warnings::listen();
-        let store = detached(py, || url.map_or_else(|| config.0.open_store(), tidegate::Store::open));
+        let store = detached(py, || match url {
+            Some(url) => {
+                tidegate::Store::open(url).and_then(|store| config.0.send_alerts(&store).map(|()| store))
+            }
+            None => config.0.open_store(),
+        });
         Ok(Store(ProcessLocal::new(store.or_raise(py)?)))
     }
 

@@ -132,15 +132,17 @@ impl Config {
     }
 
     /// Opens the store that the `tidegate` program would with this file: the one that the `TIDEGATE_STORE`
-    /// variable names, or else the file's, or else SQLite in the user's state folder.
+    /// variable names, or else the file's, or else SQLite in the user's state folder. This process
+    /// then [sends its alerts](Config::send_alerts).
     ///
     /// # Errors
     /// As for [`Store::open`].
     pub fn open_store(&self) -> Result<Store, Error> {
-        self.locate_store().map(Store::started)
+        let store = self.locate_store()?.started();
+        self.send_alerts(&store).map(|()| store)
     }
 
-    /// Like [`open_store`](Config::open_store), but does not contact the store.
+    /// Like [`open_store`](Config::open_store), but does not contact the store, and sends no alerts.
     #[doc(hidden)]
     pub fn locate_store(&self) -> Result<Store, Error> {
         match (variable("TIDEGATE_STORE"), &self.0.store) {

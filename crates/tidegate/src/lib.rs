@@ -37,6 +37,7 @@
 //! |---|---|---|
 //! | `sqlite` | on | The SQLite store, bundled |
 //! | `redis` | on | The Redis and Valkey store |
+//! | `alerts` | off | [Sends alerts](Config::send_alerts) to the receivers that `notify` names |
 //! | `feed` | off | `Feed`, which keeps a WebSocket stream alive |
 //! | `binance` | off | `adapter::Binance`, for [`Orders`]. It needs Tokio |
 //! | `tower-service-0-3` | off | `middleware::LimitLayer` |
@@ -61,6 +62,7 @@ mod limiter;
 mod manual;
 #[cfg(any(feature = "tower-service-0-3", feature = "reqwest-middleware-0-5"))]
 pub mod middleware;
+mod notify;
 mod orders;
 mod retry;
 mod runtime;

@@ -4,6 +4,7 @@ mod calls;
 mod files;
 mod journal;
 mod ledger;
+mod notify;
 mod replies;
 mod rig;
 mod streams;
@@ -18,6 +19,7 @@ pub(crate) struct Target {
 pub(crate) const ALL: &[Target] = &[
     files::CONFIG,
     files::VENUE_FILE,
+    notify::TARGET,
     calls::TARGET,
     replies::HEADERS,
     replies::BODIES,

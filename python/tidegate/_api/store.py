@@ -14,12 +14,12 @@ class Store:
     Args:
         url: "memory", "sqlite:FOLDER", or "redis://HOST" for several hosts. The default is the store that the
             `tidegate` program uses here.
-        config: Where to look for that default, in place of `Config.discover()`.
+        config: Where to look for that default and for `notify`, in place of `Config.discover()`.
     """
 
     def __init__(self, url: str | None = None, *, config: Config | None = None) -> None:
         check_type("store", url, str, None)
-        settings = config or (Config.discover() if url is None else Config())
+        settings = config or Config.discover()
 
         def connect() -> _native.Store:
             nonlocal url

@@ -228,7 +228,7 @@ _routers: dict[object, Router] = {}
 
 
 def router_for(store: str | None, ip: str | None = None) -> Router:
-    key = (store, ip, os.environ.get("TIDEGATE_STORE"), os.environ.get("TIDEGATE_CONFIG"))
+    key = (store, ip, *map(os.environ.get, ("TIDEGATE_STORE", "TIDEGATE_CONFIG", "TIDEGATE_NOTIFY")))
     return once(_routers, key, lambda: Router(store, ip))
 
 

@@ -7,14 +7,14 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use tidegate::Config;
-use tidegate::embed::{Mark, RunFolder};
+use tidegate::embed::{Mark, RunFolder, URL_VARIABLE};
 use tidegate_gateway::{Certificate, random_secret};
 
 use super::{INFO_FILE, RUNS, RunInfo, Secrets};
 use crate::local::registry::url_of;
 use crate::local::user_folder::{self, Readers};
 use crate::output::eprint_line;
-use crate::proxy::environment::{Environment, URL_VARIABLE, Variables};
+use crate::proxy::environment::{Environment, Variables};
 use crate::proxy::{ProxyInfo, url_with_login};
 use crate::settings::variable;
 use crate::{Failure, Program};

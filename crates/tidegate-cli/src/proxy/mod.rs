@@ -10,10 +10,10 @@ use std::path::Path;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
-use tidegate::embed::{Hosts, RunFolder};
-use tidegate_gateway::OwnProxy;
+use tidegate::embed::http::OwnProxy;
+use tidegate::embed::{Hosts, RunFolder, URL_VARIABLE};
 
-use self::environment::{Environment, URL_VARIABLE, Variables};
+use self::environment::{Environment, Variables};
 use crate::local::user_folder;
 
 pub(crate) const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');

@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use pem::{EncodeConfig, LineEnding, Pem};
+use tidegate::embed::TRUST_VARIABLES;
 use tidegate::embed::http::mozilla_authorities;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::environment::Environment;
 use crate::local::user_folder;
 
-const OPENSSL: &str = "SSL_CERT_FILE";
-const CURL: &str = "CURL_CA_BUNDLE";
-const REQUESTS: &str = "REQUESTS_CA_BUNDLE";
-const NODE: &str = "NODE_EXTRA_CA_CERTS";
-pub(super) const VARIABLES: [&str; 4] = [OPENSSL, CURL, REQUESTS, NODE];
+const OPENSSL: &str = TRUST_VARIABLES[0];
+const CURL: &str = TRUST_VARIABLES[1];
+const REQUESTS: &str = TRUST_VARIABLES[2];
+const NODE: &str = TRUST_VARIABLES[3];
 
 /// What a variable's clients trusted before.
 #[derive(Clone, PartialEq)]

@@ -141,12 +141,11 @@ fn shared_settings(
     store: &Store,
 ) -> Result<Variables, Failure> {
     let absolute = |path: &Path| std::path::absolute(path).map_err(Failure::failed);
-    let named = || std::env::var_os("TIDEGATE_CONFIG").filter(|file| !file.is_empty()).map(PathBuf::from);
-    let usual = || Some(PathBuf::from("tidegate.toml")).filter(|file| file.exists());
     let mut variables = Variables::from([("TIDEGATE_STORE", store.secret_url().into())]);
-    if let Some(file) = settings.config.clone().or_else(named).or_else(usual) {
+    if let Some(file) = settings.config.clone().or_else(Config::local_file) {
         variables.insert("TIDEGATE_CONFIG", absolute(&file)?.into());
     }
+    config.receivers()?;
     let audit = args.audit.clone().or_else(|| variable("TIDEGATE_AUDIT").map(PathBuf::from));
     config.open_audit_at(audit.clone())?;
     if let Some(file) = audit {

@@ -4,6 +4,7 @@ mod audit;
 mod check;
 mod gateway;
 mod hosts;
+mod notify;
 mod summary;
 mod venues;
 
@@ -12,6 +13,8 @@ use std::path::{Path, PathBuf};
 pub use self::audit::AuditSettings;
 pub use self::gateway::GatewaySettings;
 pub use self::hosts::{HostUse, Hosts};
+pub use self::notify::receivers_in;
+use crate::notify::ReceiverUrl;
 use crate::spec;
 use crate::spec::document::Node;
 use crate::values::Error;
@@ -29,6 +32,7 @@ const KEYS: &[&str] = &[
     "share",
     "observe",
     "audit",
+    "notify",
     "venue_files",
     "venues",
 ];
@@ -48,6 +52,8 @@ pub struct Config {
     pub gateway: GatewaySettings,
     /// Where the audit log goes.
     pub audit: AuditSettings,
+    /// Where alerts go.
+    pub notify: Vec<ReceiverUrl>,
     /// Settings that every venue inherits.
     shared: Vec<Node>,
     /// The user's settings for each venue, under the venue's canonical name.
@@ -72,6 +78,7 @@ impl Config {
         let mut config = Config::default();
         for (file, bytes) in layers {
             let root = Node::parse(file, bytes)?;
+            notify::check_placement(&root)?;
             if root.get("venues").is_none()
                 && ["name", "pools", "routes", "extends"].iter().any(|key| root.get(key).is_some())
             {
@@ -94,6 +101,9 @@ impl Config {
         self.gateway = self.gateway.overridden_by(root)?;
         if let Some(node) = root.get("audit") {
             self.audit = self.audit.overridden_by(node)?;
+        }
+        if let Some(node) = root.get("notify") {
+            self.notify = notify::read(node)?;
         }
         for setting in spec::SHARED_KEYS.iter().filter_map(|key| root.get(key)) {
             self.shared.retain(|earlier| !same(&earlier.name, &setting.name));
@@ -140,5 +150,45 @@ fn store_url(node: &Node) -> Result<String, Error> {
 impl std::fmt::Debug for Config {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Config").field("venues", &self.venue_names()).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LOWER: &str = "store = 'sqlite:all'\ntoken = '0123456789abcdef'\nallow = ['10.0.0.1']\nallow_hosts = 'a'\n\
+        observe = true\nip = 'east'\naudit = 'audit.jsonl'\nnotify = 'https://lower.test/x'";
+
+    fn layered(upper: &str) -> Result<Config, Error> {
+        let layers = [("user/lower.toml", LOWER.as_bytes()), ("bot/upper.toml", upper.as_bytes())];
+        Config::parse_layers(&layers, &|_| unreachable!())
+    }
+
+    #[test]
+    fn what_the_upper_file_leaves_out_stays_with_paths_from_its_own_folder() {
+        let config = layered("audit.keep_files = 2").unwrap();
+        assert_eq!(config.store, Some(("sqlite:all".into(), "user/lower.toml".into())));
+        assert_eq!(
+            (config.audit.file.as_deref(), config.audit.keep),
+            (Some(Path::new("user/audit.jsonl")), 2)
+        );
+        let gateway = &config.gateway;
+        assert!(
+            gateway.observe && gateway.token.is_some() && gateway.allow.len() == 1 && gateway.hosts == ["a"]
+        );
+        assert_eq!((config.shared_ip_label(), config.notify.len()), (Some("east"), 1));
+    }
+
+    #[test]
+    fn the_upper_files_values_and_lists_replace_the_lower_ones() {
+        let config = layered(
+            "store = 'memory'\nallow = []\nallow_hosts = 'b'\nobserve = false\nIP = 'west'\nnotify = []",
+        )
+        .unwrap();
+        assert_eq!(config.store, Some(("memory".into(), "bot/upper.toml".into())));
+        assert!(!config.gateway.observe && config.gateway.allow.is_empty() && config.gateway.hosts == ["b"]);
+        assert_eq!((config.shared_ip_label(), config.notify.len()), (Some("west"), 0));
+        assert!(layered("\ntarget = 7").unwrap_err().to_string().starts_with("bot/upper.toml:2: target: "));
     }
 }

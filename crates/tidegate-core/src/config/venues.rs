@@ -103,12 +103,14 @@ impl Config {
 
     /// The `ip` label at the top of the file.
     pub fn shared_ip_label(&self) -> Option<&str> {
-        self.shared.iter().find(|node| node.name == "ip")?.text().ok()
+        self.shared.iter().find(|node| same(&node.name, "ip"))?.text().ok()
     }
 
     /// The `proxy` at the top of the file.
     pub fn shared_proxy(&self) -> Option<http::Uri> {
-        spec::access::Access::parse_proxy(self.shared.iter().find(|node| node.name == "proxy")?.text().ok()?)
+        spec::access::Access::parse_proxy(
+            self.shared.iter().find(|node| same(&node.name, "proxy"))?.text().ok()?,
+        )
     }
 
     /// Adds a venue that has no pools or routes yet, unless there is one of that name.

@@ -17,12 +17,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::Uri;
-use hyper_util::client::proxy::matcher::Matcher;
 use parking_lot::Mutex;
 use rustls::ServerConfig;
 use tidegate::Error;
 use tidegate::embed::RunFolder;
+use tidegate::embed::http::OwnProxy;
 use tokio_util::task::TaskTracker;
 
 use self::certificate::Certificate;
@@ -45,29 +44,6 @@ pub struct ProxySettings {
     pub ca_files: Vec<PathBuf>,
     /// The folder of the run that this proxy is the companion of.
     pub run: Option<RunFolder>,
-}
-
-/// The user's proxy variables.
-#[derive(Clone, Default)]
-pub struct OwnProxy {
-    /// The proxy for `https` URLs.
-    pub https: Option<Uri>,
-    /// The proxy for `http` URLs.
-    pub http: Option<Uri>,
-    /// The hosts that need none, as `NO_PROXY` lists them.
-    pub no_proxy: String,
-}
-
-impl OwnProxy {
-    /// Whether a list in the form of `NO_PROXY` has this URL's host.
-    pub fn is_exempt(list: &str, url: &Uri) -> bool {
-        Matcher::builder().all("http://proxy").no(list).build().intercept(url).is_none()
-    }
-
-    fn for_url(&self, url: &Uri) -> Option<&Uri> {
-        let proxy = if url.scheme_str() == Some("https") { &self.https } else { &self.http };
-        proxy.as_ref().filter(|_| !OwnProxy::is_exempt(&self.no_proxy, url))
-    }
 }
 
 /// A proxy's settings, and what it has learned of its clients and of the venues.
@@ -144,11 +120,5 @@ impl BoundedSet {
 impl fmt::Debug for ProxySettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("ProxySettings")
-    }
-}
-
-impl fmt::Debug for OwnProxy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("OwnProxy")
     }
 }

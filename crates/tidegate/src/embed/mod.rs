@@ -2,27 +2,32 @@
 //! promise of stability.
 
 mod dispatch;
-#[cfg(any(feature = "binance", feature = "feed"))]
+#[cfg(any(feature = "alerts", feature = "binance", feature = "feed"))]
 pub mod http;
 pub(crate) mod run_folder;
 pub mod socket;
+mod user_variables;
 pub(crate) mod watch;
 
 pub use tidegate_core::{
     Access, Answer, Answers, AuditSettings, Clients, Config, Cost, Defaults, GatewaySettings, HostUse, Hosts,
-    KeptCandles, Key, MessageKind, OutboundMessage, Quote, SendTime, Series, Sharing, Span, StreamEndpoint,
-    Tail, UnixTime, Venue, checked_name, is_same_id, printable, proxy_label, shell_word, shows_order,
+    KeptCandles, Key, MessageKind, OutboundMessage, Quote, ReceiverUrl, SendFailure, SendTime, Series,
+    Sharing, Span, StreamEndpoint, Tail, UnixTime, Venue, checked_name, is_same_id, printable, proxy_label,
+    shell_word, shows_order,
 };
 pub use tidegate_core::{history, journal};
 
 pub use self::dispatch::{Dispatch, End};
 pub use self::run_folder::{Mark, RunFolder};
+pub use self::user_variables::{REPLACED_VARIABLE, TRUST_VARIABLES, URL_VARIABLE, user_variables};
 pub use self::watch::{Listener, PlacementHandle, Watch, WatchedOrder};
 pub use crate::config::StoreSource;
 #[cfg(feature = "feed")]
 pub use crate::feed::FeedItem;
-pub use crate::history::{History, Receiver, SendFailure};
+pub use crate::history::{History, Receiver};
 pub use crate::limiter::WaitMode;
+#[cfg(feature = "alerts")]
+pub use crate::notify::HttpReceiver;
 pub use crate::orders::relay::{IoRequest, Job, Method, Relayed, Settings};
 pub use crate::retry::run::{Next, Run};
 pub use crate::runtime::fork;

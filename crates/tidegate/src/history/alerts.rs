@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tidegate_core::Span;
 use tidegate_core::history::{Alert, Delivery, ReceiverId};
+use tidegate_core::{SendFailure, Span};
 
 use super::History;
+use crate::runtime::fork::Work;
 use crate::runtime::spawn;
 use crate::store::warn_loudly;
 
@@ -24,17 +25,6 @@ pub trait Receiver: std::fmt::Display + Send + Sync {
     fn send(&self, alert: &Alert) -> Result<(), SendFailure>;
 }
 
-/// Why a receiver did not take an alert.
-#[derive(Clone, Debug)]
-pub struct SendFailure {
-    /// The cause, in words that hold no secret.
-    pub cause: String,
-    /// The wait that the receiver has asked for.
-    pub retry_after: Option<Duration>,
-    /// Whether the same alert would be refused again.
-    pub is_final: bool,
-}
-
 /// An alert that has been sent, and whose result is not in the event log yet.
 pub(super) type SentAlert = (ReceiverId, Alert, Delivery);
 
@@ -42,7 +32,10 @@ impl History {
     pub(super) fn send(&self, receiver: Arc<dyn Receiver>, alert: Alert) {
         let (history, id) = (self.clone(), receiver.id());
         let send = move || {
-            let delivery = match receiver.send(&alert) {
+            let sent = receiver.send(&alert);
+            // A fork must not copy the log's lock while it is held, nor the store's connections while they close.
+            let _work = Work::begin_after_forks();
+            let delivery = match sent {
                 Ok(()) => Delivery::Done,
                 Err(failure) => history.on_failure(&*receiver, &failure),
             };
@@ -51,6 +44,7 @@ impl History {
                 inbox.sent.push((id, alert, delivery));
                 inbox.is_urgent = true;
             });
+            drop(history);
         };
         self.update(|inbox| inbox.sending.insert(id));
         // The claim then runs out, and the alert is tried again.

@@ -13,7 +13,7 @@ use std::sync::{Arc, Condvar, Mutex};
 
 use tidegate_core::{Problem, shell_word};
 
-pub use self::alerts::{Receiver, SendFailure};
+pub use self::alerts::Receiver;
 use self::backend::HistoryBackend;
 use self::background::Inbox;
 use self::writer::Writer;

@@ -1,6 +1,7 @@
 //! Places one Binance order through one of the Rust frontends, for `tests/hook/test_send_faults.py`.
 //!
-//! Its arguments are the frontend, the store's URL and the venue's URL. It prints whether the order was confirmed.
+//! Its arguments are the frontend, the store's URL or `shared`, and the venue's URL. It prints whether the order was
+//! confirmed.
 //! With `die` as a fourth, it then ends without writing anything more to the store, as a bot that is killed would.
 
 use std::time::Duration;
@@ -20,7 +21,8 @@ const ORDER: &str = "/api/v3/order?symbol=BTCUSDT&side=BUY&type=MARKET&quantity=
 async fn main() -> Result<(), BoxError> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [frontend, store, venue, rest @ ..] = &arguments[..] else { return Err("too few arguments".into()) };
-    let limiter = Limiter::builder("binance").upstream(venue).store(Store::open(store)?).build()?;
+    let store = if store == "shared" { Store::shared()? } else { Store::open(store)? };
+    let limiter = Limiter::builder("binance").upstream(venue).store(store).build()?;
     let (own, url) = (limiter.clone(), format!("{venue}{ORDER}"));
     let confirmed = match frontend.as_str() {
         "tower" => tower(own, &url).await,
@@ -30,10 +32,11 @@ async fn main() -> Result<(), BoxError> {
         other => return Err(format!("{other} is no frontend").into()),
     };
     println!("{}", confirmed.unwrap_or(false));
-    if rest.is_empty() {
-        limiter.flush_blocking();
+    if !rest.is_empty() {
+        std::process::exit(0)
     }
-    std::process::exit(0)
+    limiter.flush_blocking();
+    Ok(())
 }
 
 async fn tower(limiter: Limiter, url: &str) -> Result<bool, BoxError> {

@@ -38,6 +38,10 @@ impl fmt::Display for Keys {
         if let Some(earlier) = &self.earlier {
             write!(f, "{earlier}.")?;
         }
+        // A URL that has been written in a key's place may hold a secret.
+        if self.last.contains("://") {
+            return f.write_str("(a URL)");
+        }
         let quote = if self.last.chars().all(is_bare) { "" } else { "\"" };
         write!(f, "{quote}{}{quote}", printable(&self.last))
     }

@@ -109,5 +109,5 @@ impl Source {
 fn is_key(text: &str) -> bool {
     let pieces: Vec<&str> = text.split(['"', '\'']).collect();
     let mut unquoted = pieces.iter().step_by(2).flat_map(|piece| piece.chars());
-    pieces.len() % 2 == 1 && unquoted.all(|c| is_bare(c) || c == '.')
+    pieces.len() % 2 == 1 && !text.contains("://") && unquoted.all(|c| is_bare(c) || c == '.')
 }

@@ -2,6 +2,8 @@
 
 mod connection;
 mod count;
+#[cfg(feature = "alerts")]
+mod own_proxy;
 mod pool;
 mod raw_query;
 mod trust;
@@ -25,6 +27,8 @@ use tower_service::Service;
 
 pub use self::connection::{Connection, Sent, TIMED_OUT, case_preserving_client, gather};
 pub use self::count::{ConnectionCount, Counted};
+#[cfg(feature = "alerts")]
+pub use self::own_proxy::OwnProxy;
 pub use self::pool::{ConnectionPool, host_header};
 pub use self::raw_query::{RawQuery, with_raw_query};
 pub use self::trust::{crypto_provider, load_usual_roots, mozilla_authorities};
