@@ -2,6 +2,7 @@
 
 mod calls;
 mod files;
+mod history;
 mod journal;
 mod ledger;
 mod notify;
@@ -26,6 +27,7 @@ pub(crate) const ALL: &[Target] = &[
     replies::COMPRESSED,
     streams::TARGET,
     ledger::TARGET,
+    history::TARGET,
     journal::RECORDS,
     journal::JSON_FILE,
 ];

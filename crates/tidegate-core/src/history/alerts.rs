@@ -131,7 +131,9 @@ impl EventLog {
         for sent in alert.others.iter().chain([&alert.event]) {
             // The start can differ a little, if the alert was claimed in a log that has since been adopted.
             let alike = self.entries.iter_mut().filter(|entry| entry.event.is_like(sent));
-            if let Some(entry) = alike.min_by_key(|entry| (entry.event.started - sent.started).0.abs()) {
+            if let Some(entry) =
+                alike.min_by_key(|entry| (entry.event.started - sent.started).0.saturating_abs())
+            {
                 entry.mark_alerted(receiver, alert.state);
             }
         }

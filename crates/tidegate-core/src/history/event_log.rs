@@ -136,7 +136,7 @@ impl EventLog {
             return;
         };
         let slack = if problem.ends_in.is_some() { SAME_END_WITHIN } else { RENEW_EVERY };
-        if entry.event.ended.take().is_some() || (until - entry.until).0.abs() > slack.0 {
+        if entry.event.ended.take().is_some() || (until - entry.until).0.saturating_abs() > slack.0 {
             entry.until = until;
         }
         if *source != Source::Process {

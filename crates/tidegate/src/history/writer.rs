@@ -239,6 +239,9 @@ impl Writer {
 
     fn write_usage(&mut self, history: &History) -> Result<(), Error> {
         let (backend, clock) = (&mut *self.backends[0], &history.clock);
+        if self.samples.0.is_empty() || !backend.has_room()? {
+            return Ok(());
+        }
         for _ in 0..MOST_TRIES + self.samples.0.len() {
             let Some(((hour, ledger), sampled)) = self.samples.0.first_key_value() else { break };
             let (key, mut transaction) = (UsageHour::key(ledger, *hour), Transaction::new(clock));

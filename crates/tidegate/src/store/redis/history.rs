@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use redis::InfoDict;
 use tidegate_core::{Error, Ledger, UnixTime};
 
 use super::budgets::RedisBudgets;
@@ -44,6 +45,13 @@ impl HistoryBackend for RedisHistory {
             put: Some(Put { bytes, lasts: Some(*lasts), is_listed: None }),
         });
         Ok(self.table.swap(&mut self.budgets.0, &entries.collect::<Vec<_>>())?.is_none())
+    }
+
+    /// A server that is out of memory stops the journal, so usage is kept only while half of it is free.
+    fn has_room(&mut self) -> Result<bool, Error> {
+        let memory = self.budgets.0.query_optional::<InfoDict>(redis::cmd("INFO").arg("memory"))?;
+        let figure = |name| memory.as_ref().and_then(|memory| memory.get::<u64>(name)).unwrap_or_default();
+        Ok(figure("maxmemory") == 0 || figure("used_memory") < figure("maxmemory") / 2)
     }
 
     fn inspect(&mut self, ledger: &str, inspect: &mut dyn FnMut(&mut Ledger)) -> Result<(), Error> {

@@ -17,7 +17,9 @@ use super::servers::Server;
 const JSON: &str = "journal.json";
 const REDIS: &str = "redis.txt";
 const SNAPSHOTS: [&str; 2] = ["snapshot-of-sqlite.json", "snapshot-of-redis.json"];
-const SQLITE: [&str; 2] = ["budgets.db", "journal.db"];
+const SQLITE: [&str; 3] = ["budgets.db", "journal.db", "history.db"];
+/// What the writer saw of each store's history. Format 1 had none.
+const HISTORIES: [&str; 2] = ["history-of-sqlite.json", "history-of-redis.json"];
 
 fn sqlite(folder: &Path) -> Store {
     Store::open(&format!("sqlite:{}", folder.display())).unwrap()
@@ -40,6 +42,9 @@ async fn write(out: &Path) {
     for (name, processes) in SNAPSHOTS.iter().zip(&at_work) {
         fs::write(out.join(name), format!("{}\n", processes.snapshot())).unwrap();
     }
+    for (name, processes) in HISTORIES.iter().zip(&at_work) {
+        fs::write(out.join(name), format!("{}\n", processes.record_history())).unwrap();
+    }
     fs::write(out.join(REDIS), keyspace::dump(&server)).unwrap();
     fs::write(out.join(JSON), fs::read(folder.join(JSON)).unwrap()).unwrap();
     let sql = |file: PathBuf, statement| Connection::open(file).unwrap().execute_batch(statement).unwrap();
@@ -57,7 +62,8 @@ async fn write(out: &Path) {
 
 async fn go_on_from(written: &Path) {
     let (folder, server) = (tempdir().unwrap(), Server::plain());
-    for name in SQLITE.into_iter().chain([JSON]) {
+    let has_history = !written.ends_with("format-1");
+    for name in SQLITE.into_iter().chain([JSON]).filter(|name| has_history || *name != "history.db") {
         fs::copy(written.join(name), folder.path().join(name)).unwrap();
     }
     let text = |name| fs::read_to_string(written.join(name)).unwrap();
@@ -65,8 +71,11 @@ async fn go_on_from(written: &Path) {
 
     journal::check(&json(folder.path())).await;
     let stores = [sqlite(folder.path()), Store::open(&with_long_timeout(&server.url())).unwrap()];
-    for (store, snapshot) in stores.into_iter().zip(SNAPSHOTS) {
+    for ((store, snapshot), history) in stores.into_iter().zip(SNAPSHOTS).zip(HISTORIES) {
         println!("{} on {store}", written.display());
+        if has_history {
+            budgets::check_history(&store, &text(history).parse().unwrap());
+        }
         budgets::check(&store, &text(snapshot).parse().unwrap());
         journal::check(&store).await;
     }

@@ -132,6 +132,18 @@ fn old_records_are_deleted_and_a_flood_of_one_kind_leaves_the_others() {
 }
 
 #[test]
+fn a_redis_that_is_short_of_memory_gets_events_and_no_usage() {
+    let server = Server::with("maxmemory 8mb");
+    server.run("SETRANGE ballast 4000000 x");
+    let machine = Machine::at(&with_long_timeout(&server.url()));
+    let bench = machine.start(Limiter::builder("binance"));
+    ban(&bench);
+    assert_eq!((events(&bench).len(), usage(&bench, secs(DAY), 288)), (1, json!([])));
+    server.run("DEL ballast");
+    assert_eq!(usage(&bench, secs(DAY), 288)[0]["name"], "binance");
+}
+
+#[test]
 fn a_damaged_history_is_set_aside_and_costs_no_call() {
     let machine = Machine::sqlite();
     let bench = machine.start(Limiter::builder("binance"));

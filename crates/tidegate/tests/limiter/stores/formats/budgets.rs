@@ -2,7 +2,9 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use tidegate::embed::History;
+use tidegate::embed::history::Event;
 use tidegate::{Call, Config, ErrorKind, Limiter, LimiterBuilder, ManualClock, Permit, Store};
 
 use crate::bench::{Bench, Queued, ok, secs};
@@ -41,7 +43,7 @@ turn = { limit = 1, period = "1h", per = "key", nonce = "nonce" }
 /// How far the clock moves while the ledger is filled.
 const FILLING: Duration = secs(20);
 /// These follow from rules, which may improve, and not from what is stored.
-const DERIVED: [&str; 2] = ["ceilings", "text"];
+const DERIVED: [&str; 3] = ["ceilings", "problems", "text"];
 
 fn process(store: &Store, venue: &str) -> LimiterBuilder {
     Limiter::builder("api").config(&Config::parse(venue).unwrap()).store(store.clone())
@@ -74,6 +76,27 @@ impl AtWork {
     pub(super) fn snapshot(&self) -> Value {
         serde_json::to_value(self.bench.limiter.snapshot().unwrap()).unwrap()
     }
+
+    pub(super) fn record_history(&self) -> Value {
+        shown(&self.bench.limiter.record_history())
+    }
+}
+
+fn shown(history: &History) -> Value {
+    let events: Vec<_> = history.events(secs(86_400)).unwrap().iter().map(Event::json).collect();
+    json!({ "events": events, "usage": history.usage(secs(900), 3).unwrap() })
+}
+
+/// A new process finds the old events and usage, and records none of them again.
+pub(super) fn check_history(store: &Store, seen: &Value) {
+    let clock = ManualClock::new();
+    clock.advance(FILLING);
+    assert!(seen["events"].as_array().unwrap().len() > 5 && seen["usage"][0]["bots"][0]["spent"].is_array());
+    assert_includes(
+        &shown(&Bench::on(&clock, process(store, VENUE)).limiter.record_history()),
+        seen,
+        "history",
+    );
 }
 
 pub(super) fn fill(store: &Store) -> AtWork {
