@@ -12,7 +12,7 @@ use super::watch::record::{State, WatchRecord};
 use super::watch::submission::Submission;
 use crate::request::orders::OutgoingOrder;
 use crate::spec::orders::OrderKind;
-use crate::values::names::printable;
+use crate::values::names::{printable, shell_word};
 use crate::values::{Error, ErrorKind, Span, UnixTime};
 
 /// How long the copy of an entry is held after the reply was lost. No other hold is longer.
@@ -69,7 +69,9 @@ impl Hold {
             EarlierOrder::Placed => "did reach the venue, so check that one",
             _ => "got no clear reply, so look that one up",
         };
-        let name = printable(name_in(&self.key));
+        let id = name_in(&self.key);
+        // An id that looks like a flag cannot be given to the command, but the key can.
+        let name = shell_word(&printable(if id.starts_with('-') { &self.key } else { id }));
         let message =
             format!("this order was NOT sent. An earlier one {how} {advice} (tidegate guard show {name})");
         Error::new(ErrorKind::InDoubt, message).retry_in(Some(self.wait))

@@ -1,7 +1,7 @@
 //! Lists and resolves a store's journal entries, for `tidegate guard` and the status pages.
 
 use tidegate_core::journal::{JournalItem, Resolution};
-use tidegate_core::{Error, ErrorKind, UnixTime, printable};
+use tidegate_core::{Error, ErrorKind, UnixTime, printable, shell_word};
 
 use super::Journal;
 use super::backend::Outlives;
@@ -43,7 +43,7 @@ impl Store {
             [item] => Ok(item.clone()),
             [] => wrong(format!("the journal of {self} has nothing named `{name}`")),
             several => {
-                let keys: Vec<_> = several.iter().map(|item| item.key.as_str()).collect();
+                let keys: Vec<_> = several.iter().map(|item| shell_word(&item.key)).collect();
                 wrong(format!("several entries are named `{name}`; give one of {}", keys.join(", ")))
             }
         }
