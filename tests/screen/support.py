@@ -13,6 +13,8 @@ from harness import TIMEOUT_SECONDS, Gateway, binary
 from prometheus_client.parser import text_string_to_metric_families
 
 FITS = "document.documentElement.scrollWidth <= innerWidth"
+SMALL_CONTROLS = """[...document.querySelectorAll("button, a")]
+    .filter((node) => Math.min(node.offsetWidth, node.offsetHeight) < 44).map((node) => node.innerText)"""
 PING = "/api/v3/ping"
 DEPTH = "/api/v3/depth?symbol=BTCUSDT"
 # Room for one call to DEPTH.

@@ -11,8 +11,8 @@ from hook.support import eventually
 
 import tidegate
 
-from .browser import Browser
-from .support import DEPTH, FITS, PING, TIGHT, call, metric, status, waiting
+from .browser import PHONE, Browser
+from .support import DEPTH, FITS, PING, SMALL_CONTROLS, TIGHT, call, metric, status, waiting
 
 
 def test_it_goes_from_empty_to_busy(browser: Browser, spot: Simulator, tmp_path: Path) -> None:
@@ -39,6 +39,29 @@ def test_it_goes_from_empty_to_busy(browser: Browser, spot: Simulator, tmp_path:
             assert len(backgrounds) == 2
 
     assert all(url.startswith(gateway.url) for url in browser.urls_asked())
+
+
+def test_six_busy_venues_fold_on_a_phone_and_stay_as_they_were_left(browser: Browser, tmp_path: Path) -> None:
+    for number in range(6):
+        limiter = tidegate.Limiter(f"api-{number}", pools={"calls": tidegate.Pool(4, 3600)})
+        with limiter.acquire("GET", "/") as permit:
+            permit.finish()
+        limiter.flush()
+    limiter.report(verdict="banned", retry_after=600)
+    with Gateway(tmp_path, {}) as gateway:
+        browser.look_like(PHONE, "light")
+        browser.open(gateway.url)
+        browser.text_with("api-0", "Copy")
+        assert browser.value("document.body.offsetHeight") < 1500
+        assert ["Banned" in line for line in browser.texts(".folded")] == [False] * 5 + [True]
+
+        browser.value("document.querySelector('[data-venue=api-2] .fold').focus()")
+        browser.press("Enter")
+        browser.text_with("Spent by route")
+        assert browser.value(FITS) and browser.value(SMALL_CONTROLS) == []
+        browser.open(gateway.url)
+        browser.text_with("Spent by route")
+        assert browser.texts(".venue:not(.folded) .title") == ["api-2"]
 
 
 def test_a_link_on_another_page_opens_it(browser: Browser, tmp_path: Path) -> None:
@@ -84,7 +107,7 @@ def test_hostile_names_stay_text_everywhere(browser: Browser, spot: Simulator, t
         browser.text_with("<img src=x onerror=\"alert('\\n')\">", "/<i>a</i>\\n")
         tidegate.Limiter("binance", upstream=spot.url, bot=bot).report(verdict="banned", retry_after=600)
         eventually(lambda: gateway.ask("GET", "/_/history/24h")["venues"])
-        for shown, words in ("1 min", "Latest events"), ("24 h", "Peak use of"):
+        for shown, words in ("1 min", "Spent by route"), ("24 h", "Peak use of"):
             browser.click("nav a", shown)
             browser.text_with(words, "after a call by bot <img src=x")
             assert browser.texts("main img, .banners img, main i:not([class])") == [] and browser.value(FITS)

@@ -1,4 +1,4 @@
-"""The dashboard says what is wrong, and the commands that it and the terminal give work when they are pasted."""
+"""The dashboard says what is wrong, and the commands that it and the terminal give work when pasted."""
 
 import contextlib
 import re

@@ -12,11 +12,9 @@ from hook.support import run, script
 from servers import FleetGateway, Redis
 
 from .browser import PHONE, Browser
-from .support import FITS, fill_history
+from .support import FITS, SMALL_CONTROLS, fill_history
 
 READING = ".venue .reading p"
-SMALL_CONTROLS = """[...document.querySelectorAll("button, a")]
-    .filter((node) => Math.min(node.offsetWidth, node.offsetHeight) < 44).map((node) => node.innerText)"""
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +40,7 @@ def test_a_ban_in_the_night_is_noticed_listed_and_marked(browser: Browser, morni
 
     browser.click("a", "See the last 24 hours")
     browser.text_with("Events in the last 24 hours", "in 1 ban", "binance-coinm/binance-usdm")
+    assert re.search(r"75%\s+weight on binance", browser.texts(".tile")[2])
     ban, pause = browser.texts("li.event")
     assert re.match(
         r"(Today|Yesterday) \d\d:\d\d\s+18 min.*\s+Banned\s+bot backfill\s+binance has banned", ban
@@ -61,7 +60,7 @@ def test_a_ban_in_the_night_is_noticed_listed_and_marked(browser: Browser, morni
     browser.text_with("at most:", "weight, in the last 24 hours")
 
     browser.click("nav a", "7 d")
-    browser.text_with("Events in the last 7 days", "in each 1 h")
+    browser.text_with("Events in the last 7 days", "in each hour")
     assert len(browser.texts("[data-venue=binance] .mark")) == 2
     browser.point_at(".plot", across=0.5)
     browser.until(
@@ -80,7 +79,7 @@ def test_a_ban_in_the_night_is_noticed_listed_and_marked(browser: Browser, morni
     browser.click("nav a", "1 min")
     browser.click("button", "Dismiss")
     browser.open(morning.url)
-    assert "Earlier" not in browser.text_with("Ready", "Latest events")
+    assert "Dismiss" not in browser.text_with("Ready", "Earlier in the last day")
 
 
 def test_six_venues_fit_a_phone_and_a_swipe_leaves_no_reading(browser: Browser, morning: Gateway) -> None:
@@ -111,7 +110,8 @@ def test_a_redis_store_shows_a_hooked_bot_that_ran_with_no_gateway(
         monkeypatch.setenv("TIDEGATE_STORE", redis.url)
         bot = script(f"""
             import contextlib, ccxt, harness, tidegate, urllib.request
-            exchange = tidegate.attach(harness.client("binance", {{"binance": "{spot.url}"}}), bot="night-owl")
+            exchange = harness.client("binance", {{"binance": "{spot.url}"}})
+            tidegate.attach(exchange, bot="night-owl")
             exchange.publicGetDepth({{"symbol": "BTCUSDT"}})
             urllib.request.urlopen("{spot.url}/_sim/ban?seconds=600", b"")
             with contextlib.suppress(ccxt.DDoSProtection):

@@ -11,7 +11,7 @@ function parseEvent(event) {
 }
 
 const overlaps = (event, period) => event.from < period.to && event.to >= period.from;
-const lengthOf = (event) => (event.ended ? duration(upToSeconds(Math.max(event.duration_ms, 1))) : "going on");
+const lengthOf = (event) => (event.ended ? lasting(event.duration_ms) : "going on");
 
 /** The events that belong on a venue's charts. One with no venue, such as a failing store, belongs on all. */
 const eventsAt = (venue, events, period) => events.filter((event) => (event.venue ?? venue) === venue && overlaps(event, period));

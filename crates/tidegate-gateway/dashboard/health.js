@@ -69,7 +69,7 @@ function banner({ severity, title, text, advice, command, ends_in_ms: endsIn }) 
 function earlierBanner(unseen) {
   const latest = unseen.filter((event, at) => unseen.findIndex((other) => other.kind === event.kind) === at);
   const line = (event) =>
-    el("p", el("b.bad", event.title), ` · ${moment(event.from, view.now)}, for ${lengthOf(event)}. `, prose(event.text));
+    el("p", el("b.bad", event.title), ` · ${moment(event.from, view.now)}, for ${lengthOf(event)}`, el("br"), prose(event.text));
   const hasMore = unseen.length > Math.min(latest.length, SHOWN_BANNERS);
   return el(".banner.earlier",
     el("strong", "Earlier"),

@@ -64,15 +64,15 @@ function historyTiles(range, venues, events) {
   const banned = timeCovered(bans, { from: view.now - range.length, to: view.now });
   const [venue] = venues.toSorted((a, b) => b.pools[0].share - a.pools[0].share);
   const pool = venue?.pools[0];
-  const where = pool && [named(pool.name), " on ", named(shortTitle(venue))];
+  const where = () => [named(pool.name), " on ", named(shortTitle(venue))];
   const heaviest = pool?.spenders[0];
   return el(".tiles",
     tile("Critical events", amount(critical), `of ${count(events.length, "event")}`, critical > 0),
-    tile("Time banned", bans.length ? duration(upToSeconds(banned)) : "None", bans.length ? `in ${count(bans.length, "ban")}` : `in the last ${range.words}`, bans.length > 0),
+    tile("Time banned", bans.length ? lasting(banned) : "None", bans.length ? `in ${count(bans.length, "ban")}` : `in the last ${range.words}`, bans.length > 0),
     pool?.share > 0
-      ? tile("Highest peak", percent(pool.share), [where, `, ${moment(venue.period.from + pool.fullestStep * venue.step, view.now).replace(/^(To|Yester)day/, (day) => day.toLowerCase())}`])
+      ? tile("Highest peak", percent(pool.share), where())
       : tile("Highest peak", "0%", "no pool was in use"),
-    heaviest && tile("Heaviest bot", named(heaviest.bot), [`${percent(heaviest.total / sum(pool.spenders, (spender) => spender.total))} of `, where]));
+    heaviest && tile("Heaviest bot", named(heaviest.bot), [`${percent(heaviest.total / sum(pool.spenders, (spender) => spender.total))} of `, where()]));
 }
 
 function historyVenue(venue, range, events) {
@@ -90,17 +90,39 @@ function historyVenue(venue, range, events) {
     share: venue.pools[0].share,
     note: count(venue.bots, "bot"),
     alarms: [...byTone("bad"), ...byTone("warn")].map(({ title, tone }) => ({ title, tone: `${tone}.past` })),
-    sparkline: () => [poolShapes(stepPoints(venue, venue.pools[0]), venue.period), eventShapes(events, venue.period)],
+    sparkline: () => [peakShapes(venue, venue.pools[0]), eventShapes(events, venue.period)],
     body,
   };
 }
 
 const stepPeriod = ({ period, step }, at) => ({ from: period.from + at * step, to: period.from + (at + 1) * step });
+const stepLength = ({ step }) => (step === HOUR ? "hour" : duration(step));
 const stepName = (period) => `${moment(period.from, view.now)} to ${CLOCK.format(period.to)}`;
 
-/** A peak holds for its whole step, so it has a point at each end. */
-function stepPoints(venue, pool) {
-  return pool.peaks.flatMap((peak, step) => Object.values(stepPeriod(venue, step)).map((at) => ({ ...peak, at })));
+/** The shapes are kept with the pool, since the page is drawn again at each move of the pointer. */
+function peakShapes(venue, pool) {
+  // A peak holds for its whole step, so it has a point at each end.
+  const points = () => pool.peaks.flatMap((peak, step) => Object.values(stepPeriod(venue, step)).map((at) => ({ ...peak, at })));
+  pool.peakShapes ??= poolShapes(points(), venue.period).flat();
+  return pool.peakShapes.map((shape) => shape.cloneNode());
+}
+
+/** The chart of each step's spending, stacked by bot. Bots of one colour make one layer. */
+function spendingChart(venue, pool, colour) {
+  if (!pool.spendingChart) {
+    const layers = new Map();
+    for (const { bot, spent } of pool.spenders) {
+      const below = layers.get(colour(bot));
+      layers.set(colour(bot), spent.map((cost, at) => cost + (below?.[at] ?? 0)));
+    }
+    const highest = most(pool.peaks.map((_, at) => sum([...layers.values()], (spent) => spent[at])), Number);
+    pool.spendingChart = { highest, shapes: stackedShapes([...layers], highest) };
+  }
+  const { highest, shapes } = pool.spendingChart;
+  return [
+    el("p.caption", `Spent by bot, up to ${amount(highest)} in each ${stepLength(venue)}`),
+    canvas("spent", tickLines(venue.period), shapes.map((shape) => shape.cloneNode())),
+  ];
 }
 
 /** `step` is the one under the cursor. Without one, the card reads the fullest. */
@@ -109,29 +131,22 @@ function peaksCard(venue, pool, events, step, colour) {
   const [peak, during] = [pool.peaks[step ?? pool.fullestStep], stepPeriod(venue, step ?? pool.fullestStep)];
   const titles = [...new Set(events.filter((event) => overlaps(event, during)).map((event) => event.title))];
   const figures = peak === UNUSED ? "no use on record" : `${amount(peak.taken)} of ${amount(peak.limit)}`;
-  const stacks = new Map();
-  for (const { bot, spent } of pool.spenders) {
-    stacks.set(colour(bot), spent.map((cost, at) => cost + (stacks.get(colour(bot))?.[at] ?? 0)));
-  }
-  const highest = most(pool.peaks.map((_, at) => sum([...stacks.values()], (spent) => spent[at])), Number);
   const cursor = step === null ? null : (step + 0.5) / steps;
   const reading = [stepName(during), figures, ...titles].join(", ");
   const options = (pools) => choices(`history pool ${venue.name}`, "Pool", pools.map(({ name }) => [name, name]), pool.name);
   return el("article.card.pool",
     el("header",
       el("div", el("h3", "Peak use of ", named(pool.name)),
-        el("p.quiet", `in each ${duration(venue.step)}`, pool.counters > 1 && `, by its fullest counter`)),
+        el("p.quiet", `in each ${stepLength(venue)}`, pool.counters > 1 && ", by its fullest counter")),
       el(".reading", el("strong", percent(peakShare(peak))), el("p.quiet", step === null ? `at most: ${moment(during.from, view.now)}` : stepName(during)))),
+    el(".readout",
+      poolLegend(peak),
+      el("p.quiet.detail", titles.map((title) => [el("b", title), " · "]), figures, peak.scope && [" · ", named(peak.scope)])),
     plot({ key: historyKey(venue.name), label: `Peak use of ${pool.name} on ${venue.title}`, steps, reading, cursor },
       eventStrip(events, period),
-      canvas("use", tickLines(period), poolShapes(stepPoints(venue, pool), period), eventShapes(events, period)),
-      highest > 0 && [
-        el("p.caption", `Spent by bot, up to ${amount(highest)} in ${duration(venue.step)}`),
-        canvas("spent", tickLines(period), stackedShapes([...stacks], highest)),
-      ]),
+      canvas("use", tickLines(period), peakShapes(venue, pool), eventShapes(events, period)),
+      pool.spenders.length > 0 && spendingChart(venue, pool, colour)),
     timeAxis(period),
-    poolLegend(peak),
-    el("p.quiet.detail", figures, peak.scope && [" · ", named(peak.scope)], titles.map((title) => [" · ", el("b", title)])),
     venue.pools.length > 1 && el(".pools", some(venue.pools, SHOWN_IN_HISTORY.pools, `history pools ${venue.name}`, options)));
 }
 

@@ -14,9 +14,11 @@ const isInUse = (venue) => venue.bots.length + venue.bans.length + venue.usage.l
 function livePage(status, length) {
   const venues = status.venues.filter(isInUse);
   const period = { from: view.sampledAt - length, to: view.sampledAt };
+  // An event that is going on has a banner or a note.
+  const ended = view.events.filter((event) => event.ended);
   return [
     venues.length ? [liveTiles(status, venues), venueSections(venues.map((venue) => liveVenue(venue, period)))] : welcome(status),
-    view.events.length > 0 && eventsCard(view.events, "Latest events", SHOWN.events),
+    ended.length > 0 && eventsCard(ended, "Earlier in the last day", SHOWN.events),
   ];
 }
 
@@ -37,7 +39,7 @@ function liveTiles(status, venues) {
          tile("Would have been refused", amount(wouldRefuse), `of ${count(admitted, "call")}`)]
       : [tile("Waiting now", amount(total((venue) => venue.waiting)), longest ? `the oldest for ${duration(longest)}` : `${amount(refused)} turned away so far`),
          tile("Saved by sharing", amount(shared), status.gateway.sharing ? `${percent(shared / (shared + sent) || 0)} of all calls` : "sharing is off")],
-    tile("Rate-limited by a venue", amount(limited), `of ${count(sent, "call")} sent`, limited > 0));
+    tile("Rate-limit replies", amount(limited), `of ${count(sent, "call")} sent`, limited > 0));
 }
 
 function liveVenue(venue, period) {
@@ -61,8 +63,8 @@ function liveVenue(venue, period) {
     body: () => el(".grid",
       el(".charts", charted.map((pool) => poolCard(pool, key(pool), period, events))),
       recentSpending(venue, pools),
-      el(".stack", queuesCard(venue), notesCard(venue, problems)),
-      el(".stack", waitsCard(venue), poolList(venue, pools.filter((pool) => !charted.includes(pool)), key))),
+      el(".stack", queuesCard(venue), waitsCard(venue)),
+      el(".stack", poolList(venue, pools.filter((pool) => !charted.includes(pool)), key), notesCard(venue, problems))),
   };
 }
 

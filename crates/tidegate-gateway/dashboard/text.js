@@ -48,7 +48,8 @@ const prose = (text) => text.split(/`([^`]*)`/).map((part, at) => (at % 2 ? el("
 
 const sum = (items, figure) => items.reduce((total, item) => total + figure(item), 0);
 const most = (items, figure) => items.reduce((highest, item) => Math.max(highest, figure(item)), 0);
-const amount = (number) => number.toLocaleString("en", { maximumFractionDigits: number < 100 ? 1 : 0 });
+const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const amount = (number) => NUMBER.format(number < 100 ? number : Math.round(number));
 const count = (number, noun) => `${amount(number)} ${noun}${number === 1 ? "" : "s"}`;
 const percent = (share) => (share > 0 && share < 0.01 ? "<1%" : `${Math.floor(share * 100 + 1e-9)}%`);
 const clamp = (number, least, greatest) => Math.min(Math.max(number, least), greatest);
@@ -67,6 +68,8 @@ function duration(ms) {
   return `${Math.floor(seconds / size)} ${unit}${rest ? ` ${rest} ${smallerUnit}` : ""}`;
 }
 
+/** How long something lasted, with no seconds once they no longer matter. */
+const lasting = (ms) => duration(ms < 10 * MINUTE ? Math.max(Math.round(ms / 1000), 1) * 1000 : Math.round(ms / MINUTE) * MINUTE);
 /** A length to the nearest unit, as in "7 h". */
 const roughly = (ms) => (ms < MINUTE ? "a moment" : ms < HOUR ? `${Math.round(ms / MINUTE)} min` : `${Math.round(ms / HOUR)} h`);
 
