@@ -159,3 +159,15 @@ fn a_wall_clock_that_is_turned_back_silences_no_alert() {
     rig.problems.push(problem(ProblemKind::Banned, ""));
     assert_eq!(rig.run(5), [(ProblemKind::Banned, AlertState::Started)]);
 }
+
+#[test]
+fn the_log_says_when_a_waiting_alert_has_its_turn_and_when_a_ban_runs_out() {
+    let ban = problem(ProblemKind::Banned, "").lasting(Duration::from_secs(7));
+    let mut rig = Rig::new([ban, problem(ProblemKind::Outage, "")]);
+    let next_in = |rig: &Rig| rig.log.next_alert_in(RECEIVER, rig.now).map(Span::duration);
+    assert_eq!(next_in(&rig), None);
+    for seconds in [1, 6] {
+        assert_eq!(rig.run(1).len(), 1);
+        assert_eq!(next_in(&rig), Some(Duration::from_secs(seconds)));
+    }
+}

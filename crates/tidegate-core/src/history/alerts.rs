@@ -82,10 +82,18 @@ impl Outbox {
     }
 
     fn allows(&self, is_critical: bool, now: UnixTime) -> bool {
-        let burst = if is_critical { BURST } else { BURST - KEPT_FOR_CRITICAL };
         let is_clock_turned_back = now + CLOCKS_DIFFER_BY < self.changed;
-        is_clock_turned_back || self.busy_until.max(self.rested_at - SUSTAINED_GAP * (burst - 1)) <= now
+        is_clock_turned_back || self.free_at(is_critical) <= now
     }
+
+    fn free_at(&self, is_critical: bool) -> UnixTime {
+        let burst = if is_critical { BURST } else { BURST - KEPT_FOR_CRITICAL };
+        self.busy_until.max(self.rested_at - SUSTAINED_GAP * (burst - 1))
+    }
+}
+
+fn is_critical(state: AlertState, event: &Event) -> bool {
+    state == AlertState::Started && event.kind.severity() == Severity::Critical
 }
 
 impl Entry {
@@ -110,8 +118,7 @@ impl EventLog {
         let alert = Alert { event: event.clone(), state, others };
 
         let outbox = self.outbox(receiver);
-        let is_critical = state == AlertState::Started && alert.event.kind.severity() == Severity::Critical;
-        outbox.allows(is_critical, now).then(|| {
+        outbox.allows(is_critical(state, &alert.event), now).then(|| {
             (outbox.busy_until, outbox.changed) = (now + CLAIM_LASTS, now);
             alert
         })
@@ -144,6 +151,17 @@ impl EventLog {
         let is_soon = |outbox: &Outbox| outbox.failures == 0 && outbox.busy_until <= now + LEAST_GAP;
         let outbox = self.outboxes.iter().find(|outbox| outbox.receiver == receiver);
         outbox.is_none_or(is_soon) && self.clone().claim(receiver, now + LEAST_GAP).is_some()
+    }
+
+    /// How long it is until a receiver may have an alert to get, going by what is known now: one that is waiting for
+    /// its turn, or the end of an event.
+    pub fn next_alert_in(&self, receiver: ReceiverId, now: UnixTime) -> Option<Span> {
+        let outbox = self.outboxes.iter().find(|outbox| outbox.receiver == receiver);
+        let turns = self
+            .due(receiver, now)
+            .map(|(state, event)| outbox.map_or(now, |outbox| outbox.free_at(is_critical(state, event))));
+        let ends = self.entries.iter().map(|entry| entry.event.closes_at().unwrap_or(entry.until));
+        turns.chain(ends.filter(|end| now < *end)).min().map(|next| next.max(now) - now)
     }
 
     fn due(&self, receiver: ReceiverId, now: UnixTime) -> impl Iterator<Item = (AlertState, &Event)> {

@@ -39,7 +39,7 @@ pub(super) struct Entry {
     pub(super) event: Event,
     source: Source,
     /// The latest time at which it can have ended, going by what was last seen of it.
-    until: UnixTime,
+    pub(super) until: UnixTime,
     /// The last alert that each receiver has been sent.
     pub(super) alerted: Vec<(ReceiverId, AlertState)>,
 }

@@ -158,6 +158,10 @@ impl Writer {
         }
         result.alerts = round.receivers.iter().filter_map(|id| Some((*id, log.claim(*id, now)?))).collect();
         result.has_more_alerts = round.receivers.iter().any(|id| log.has_alert_for(*id, now));
+        // Many processes each sample seldom, and may all do so at the same moment. An alert must not wait for that.
+        if let Some(wait) = round.receivers.iter().filter_map(|id| log.next_alert_in(*id, now)).min() {
+            result.pause = result.pause.min(wait.duration());
+        }
 
         if at == 0 {
             self.archive(log.retire(now), history, &mut transaction)?;
