@@ -30,6 +30,7 @@ pub use crate::ledger::{Key, Ledger, Owner, Record, VENUE_KEY};
 pub use crate::notify::{Message, ReceiverUrl, SendFailure};
 pub use crate::quirks::order_ages::QuirkState;
 pub use crate::report::audit::AuditEntry;
+pub use crate::report::comparison::{Comparison, ObservedCost, StatedLimit};
 pub use crate::report::price::{Cost, Price};
 pub use crate::report::problem::{Problem, ProblemKind, Severity};
 pub use crate::report::snapshot::{
@@ -49,6 +50,7 @@ pub use crate::spec::define::{Definition, Pool, Route};
 pub use crate::spec::identity::{checked_name, proxy_label};
 pub use crate::spec::orders::OrderKind;
 pub use crate::spec::outline::Outline;
+pub use crate::spec::probes::Probe;
 pub use crate::stream::endpoint::StreamEndpoint;
 pub use crate::stream::feed::event::{FeedEvent, GapCause, SourceRole};
 pub use crate::stream::feed::{ConnectionId, FeedAction, FeedRules, FeedSupervisor};

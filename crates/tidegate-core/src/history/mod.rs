@@ -14,6 +14,7 @@ mod alerts;
 mod archive;
 mod event;
 mod event_log;
+mod headroom;
 mod usage;
 
 use serde::Serialize;
@@ -23,6 +24,7 @@ pub use self::alerts::{Alert, AlertState, Delivery, ReceiverId};
 pub use self::archive::{Archive, EVENTS_KEPT_FOR};
 pub use self::event::Event;
 pub use self::event_log::{EventLog, Source};
+pub use self::headroom::{Fit, Headroom};
 pub use self::usage::{USAGE_KEPT_FOR, UsageHistory, UsageHour, UsageSamples, Venues};
 use crate::ledger::{Record, decode_current, encode};
 use crate::values::Error;
@@ -46,6 +48,16 @@ pub trait Stored: Default + Serialize + DeserializeOwned {
     }
 }
 
+/// A random number that tells a store from every other.
+#[derive(Debug, Default, Serialize, serde::Deserialize)]
+pub struct StoreId(pub Option<u64>);
+
+impl StoreId {
+    /// Its key in the store.
+    pub const KEY: &str = "id";
+}
+
+impl Stored for StoreId {}
 impl Stored for EventLog {}
 impl Stored for Archive {}
 impl Stored for Venues {}

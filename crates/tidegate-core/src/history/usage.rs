@@ -180,7 +180,38 @@ pub struct UsageHistory {
     spent: BTreeMap<(String, String), Vec<Units>>,
 }
 
+/// One step of a venue's usage, by pool.
+pub(super) struct UsageStep<'a> {
+    pub(super) length: std::time::Duration,
+    /// What each bot spent.
+    pub(super) spent: BTreeMap<&'a str, BTreeMap<String, f64>>,
+    /// Each of the pool's counters at its fullest.
+    pub(super) peaks: BTreeMap<&'a str, Vec<StepPeak>>,
+}
+
+pub(super) struct StepPeak {
+    pub(super) used: f64,
+    pub(super) outside: f64,
+    pub(super) limit: f64,
+}
+
 impl UsageHistory {
+    pub(super) fn steps(&self) -> impl Iterator<Item = UsageStep<'_>> {
+        (0..self.steps).map(|at| {
+            let mut step =
+                UsageStep { length: self.step.duration(), spent: BTreeMap::new(), peaks: BTreeMap::new() };
+            for ((bot, pool), spent) in self.spent.iter().filter(|(_, spent)| !spent[at].is_zero()) {
+                step.spent.entry(pool).or_default().insert(bot.clone(), spent[at].to_f64());
+            }
+            for ((pool, _), peaks) in &self.pools {
+                if let Some([used, outside, _, limit]) = peaks[at].map(|peak| peak.0.map(f64::from)) {
+                    step.peaks.entry(pool).or_default().push(StepPeak { used, outside, limit });
+                }
+            }
+            step
+        })
+    }
+
     /// The hours whose records it needs.
     pub fn hours(&self) -> RangeInclusive<i64> {
         self.start.0 / HOUR.0..=((self.start + self.step * self.steps as i64).0 - 1) / HOUR.0

@@ -232,6 +232,12 @@ impl Problem {
         Problem::new(ProblemKind::StoreFailing, "journal", text)
     }
 
+    /// Some of a bot's calls do not pass through Tidegate. `text` says which, and so tells one incident from another.
+    pub fn unprotected(bot: Option<&str>, text: &str, advice: &str) -> Problem {
+        let text = format!("Bot `{}`: {text}", bot.unwrap_or("default"));
+        Problem::new(ProblemKind::Unprotected, &text, &text).of_bot(bot).advise(advice)
+    }
+
     /// The order watch has made an exit wait, since it may be the copy of one in doubt.
     pub fn exit_held_as_copy(ledger: &str, bot: &str) -> Problem {
         let text = format!(

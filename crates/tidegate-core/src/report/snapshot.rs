@@ -161,10 +161,7 @@ impl Snapshot {
 impl Ledger {
     /// Describes this ledger. With a venue, its pools that nobody has used are listed too.
     pub fn snapshot(&mut self, name: &str, venue: Option<&Venue>, now: Now) -> Snapshot {
-        let clock = self.venue.clock.wall_ahead(now).map(|(least, most)| {
-            let margin = (most - least).part(2);
-            ClockSnapshot { ahead_ms: (least + margin).0 / 1_000, margin_ms: margin.as_millis() }
-        });
+        let clock = self.venue.clock.wall_ahead(now).map(ClockSnapshot::between);
         let now = now.time;
         let moment = self.moment(now);
         self.venue.age(now);
@@ -250,6 +247,14 @@ impl Ledger {
         };
         snapshot.problems = super::health::problems(&snapshot, &self.venue, &activity, now);
         snapshot
+    }
+}
+
+impl ClockSnapshot {
+    /// From the least and the most by which this machine can be ahead.
+    pub(super) fn between((least, most): (Span, Span)) -> ClockSnapshot {
+        let margin = (most - least).part(2);
+        ClockSnapshot { ahead_ms: (least + margin).0 / 1_000, margin_ms: margin.as_millis() }
     }
 }
 

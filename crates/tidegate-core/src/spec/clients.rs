@@ -4,11 +4,13 @@
 use super::abilities::Abilities;
 use super::document::Node;
 use super::orders::OrderRules;
+use super::probes::Probe;
 use super::route_table::RouteTable;
 use super::signature::SignatureRule;
 use crate::values::Error;
 
-const KEYS: &[&str] = &["family", "signs_host", "time_path", "still_direct", "advice", "ccxt", "freqtrade"];
+const KEYS: &[&str] =
+    &["family", "signs_host", "time_path", "probes", "still_direct", "advice", "ccxt", "freqtrade"];
 const CCXT_KEYS: &[&str] = &[
     "class",
     "urls",
@@ -44,6 +46,8 @@ pub struct Clients {
     pub signs_host: bool,
     /// A path that needs no key, and whose reply has the venue's time.
     pub time_path: Option<String>,
+    /// The calls that `tidegate doctor --live` makes.
+    pub probes: Vec<Probe>,
     /// The traffic that a recipe does not send through the gateway.
     pub still_direct: Option<String>,
     /// Printed with every recipe.
@@ -154,10 +158,12 @@ impl Clients {
             let template = entry.require("template", "'''…'''")?.string()?;
             Ok(Library { name: entry.name.clone(), template, urls: urls(entry)? })
         };
+        let time_path = node.read("time_path", path)?;
         Ok(Clients {
             family: node.read("family", super::plain_name)?.unwrap_or_else(|| name.to_owned()),
             signs_host: node.read("signs_host", Node::flag)?.unwrap_or(false),
-            time_path: node.read("time_path", path)?,
+            probes: Probe::read_all(node, time_path.as_deref())?,
+            time_path,
             still_direct: node.read("still_direct", one_line)?,
             advice: node.read("advice", Node::string)?,
             ccxt: Ccxt::read(ccxt, routes, orders, signatures)?,

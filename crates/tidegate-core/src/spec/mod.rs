@@ -15,6 +15,7 @@ pub(crate) mod orders;
 pub(crate) mod outline;
 pub(crate) mod pool_reports;
 pub(crate) mod pools;
+pub(crate) mod probes;
 pub(crate) mod quirks;
 pub(crate) mod replies;
 pub(crate) mod reply_rule;

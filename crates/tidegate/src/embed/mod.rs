@@ -15,7 +15,7 @@ pub use tidegate_core::{
     Sharing, Span, StreamEndpoint, Tail, UnixTime, Venue, checked_name, is_same_id, printable, proxy_label,
     shell_word, shows_order,
 };
-pub use tidegate_core::{history, journal};
+pub use tidegate_core::{Comparison, Probe, history, journal};
 
 pub use self::dispatch::{Dispatch, End};
 pub use self::run_folder::{Mark, RunFolder};
@@ -24,7 +24,7 @@ pub use self::watch::{Listener, PlacementHandle, Watch, WatchedOrder};
 pub use crate::config::StoreSource;
 #[cfg(feature = "feed")]
 pub use crate::feed::FeedItem;
-pub use crate::history::{History, Receiver};
+pub use crate::history::{History, Observer, Receiver, VenueUse};
 pub use crate::limiter::WaitMode;
 #[cfg(feature = "alerts")]
 pub use crate::notify::HttpReceiver;

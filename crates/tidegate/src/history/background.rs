@@ -33,6 +33,9 @@ const LAST_ALERTS_TIMEOUT: Duration = Duration::from_secs(3);
 #[derive(Default)]
 pub(super) struct Inbox {
     pub(super) is_on: bool,
+    pub(super) is_observed: bool,
+    /// The venues that this process has called, for the observer.
+    pub(super) uses: Vec<super::VenueUse>,
     has_thread: bool,
     is_closed: bool,
     /// Whether the next round should not wait for its usual time.
@@ -95,7 +98,6 @@ impl History {
             return;
         }
         let timeout = if inbox.receivers.is_empty() { LAST_ROUND_TIMEOUT } else { LAST_ALERTS_TIMEOUT };
-        inbox.standing.clear();
         (inbox.finishes.0, inbox.is_urgent, inbox.usage_due) = (inbox.finishes.0 + 1, true, None);
         self.shared.changed.notify_all();
         let wanted = inbox.finishes.0;
@@ -128,6 +130,7 @@ impl History {
         while self.wait(earliest) {
             let started = Instant::now();
             let _work = Work::begin_after_forks();
+            self.run_observer();
             let Some((round, finishes)) = self.plan(usual_at <= started) else { continue };
             let result = self.perform(&round);
             let ended = Instant::now();
@@ -171,6 +174,10 @@ impl History {
             drivers.push(driver);
         }
         inbox.in_use.retain(|_, until| now < *until);
+        // The problems of a process that is ending end with it. One that it has only just found is still recorded.
+        if inbox.is_finishing() {
+            inbox.passing.extend(inbox.standing.drain(..).map(|problem| problem.lasting(Duration::ZERO)));
+        }
         let is_journal_due = inbox.journal_due.is_none_or(|due| due <= now);
         let is_forced = std::mem::take(&mut inbox.is_urgent) || inbox.is_finishing();
         let is_idle = |receiver: &&Arc<dyn Receiver>| !inbox.sending.contains(&receiver.id());

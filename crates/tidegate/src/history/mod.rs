@@ -6,6 +6,7 @@
 mod alerts;
 pub(crate) mod backend;
 mod background;
+mod observer;
 mod reader;
 mod writer;
 
@@ -16,6 +17,7 @@ use tidegate_core::{Problem, shell_word};
 pub use self::alerts::Receiver;
 use self::backend::HistoryBackend;
 use self::background::Inbox;
+pub use self::observer::{Observer, VenueUse};
 use self::writer::Writer;
 use crate::journal::JournalSource;
 use crate::runtime::clock::Clock;
@@ -45,6 +47,7 @@ struct Shared {
     journal: Arc<JournalSource>,
     inbox: Mutex<Inbox>,
     changed: Condvar,
+    observer: Mutex<Option<Observer>>,
     writer: Mutex<Option<Writer>>,
     reader: Mutex<Option<Box<dyn HistoryBackend>>>,
 }
@@ -59,9 +62,19 @@ impl History {
         is_on: bool,
     ) -> History {
         let (inbox, changed) = (Mutex::new(Inbox::new(is_on)), Condvar::new());
-        let (writer, reader) = Default::default();
+        let (observer, writer, reader) = Default::default();
         History {
-            shared: Arc::new(Shared { name, url, connect, journal, inbox, changed, writer, reader }),
+            shared: Arc::new(Shared {
+                name,
+                url,
+                connect,
+                journal,
+                inbox,
+                changed,
+                observer,
+                writer,
+                reader,
+            }),
             clock,
         }
     }
@@ -93,6 +106,12 @@ impl History {
                 inbox.is_urgent = true;
             }
         });
+    }
+
+    /// Logs a problem with its advice, and [reports](History::report) it.
+    pub fn warn_of(&self, problem: Problem) {
+        tracing::warn!("{} {}", problem.text, problem.advice.as_deref().unwrap_or_default());
+        self.report(problem);
     }
 
     /// Ends a problem that this process has reported.

@@ -93,7 +93,7 @@ impl History {
     }
 
     /// A record, and the store's calendar time.
-    fn record_at<T: Stored>(&self, key: &str) -> Result<(T, UnixTime), Error> {
+    pub(super) fn record_at<T: Stored>(&self, key: &str) -> Result<(T, UnixTime), Error> {
         let (mut found, stated) =
             self.with_reader(|reader| reader.read(&[key.to_owned()], self.clock.wall()))?;
         Ok((T::load(found.pop().flatten().as_deref())?, self.clock.journal_date(stated)))
@@ -109,7 +109,7 @@ impl History {
         Ok(records)
     }
 
-    fn with_reader<T>(&self, read: impl FnOnce(&mut dyn HistoryBackend) -> T) -> T {
+    pub(super) fn with_reader<T>(&self, read: impl FnOnce(&mut dyn HistoryBackend) -> T) -> T {
         let _work = Work::begin();
         read(&mut **lock(&self.shared.reader).get_or_insert_with(&self.shared.connect))
     }

@@ -186,6 +186,7 @@ impl LimiterBuilder {
         self.defaults.bot.as_deref().map(|bot| checked_name("bot", bot)).transpose()?;
         let store = self.store.unwrap_or_else(Store::memory);
         let history = self.clock.is_none().then(|| store.history().clone());
+        let is_use_unnoted = history.is_some().into();
         let clock = self.clock.map_or_else(|| store.ledger_clock(), |clock| Arc::new(clock));
         let driver = Driver::new(venue.ledger_name(), &store, clock, history, self.most_waiters)?;
         if self.is_observing {
@@ -202,6 +203,7 @@ impl LimiterBuilder {
             audit: self.audit,
             is_observing: self.is_observing,
             first_call_mark,
+            is_use_unnoted,
         })))
     }
 }

@@ -7,7 +7,7 @@ pub(crate) mod prepared;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
@@ -19,7 +19,7 @@ use tidegate_core::{
 
 use self::pending::PendingCall;
 use crate::embed::run_folder::FirstCallMark;
-use crate::history::History;
+use crate::history::{History, VenueUse};
 use crate::runtime::driver::{Driver, Waiting};
 use crate::{Audit, LimiterBuilder, Permit, Prepared, Store};
 
@@ -54,6 +54,8 @@ struct LimiterState {
     is_observing: bool,
     /// The mark by which the proxy of `tidegate run` knows of this limiter.
     first_call_mark: Option<FirstCallMark>,
+    /// Whether the history has yet to learn that this venue is called. It never learns that on a test's clock.
+    is_use_unnoted: AtomicBool,
 }
 
 impl Limiter {
@@ -293,6 +295,7 @@ impl Limiter {
     }
 
     pub(crate) fn at_once(&self, quote: &Arc<Quote>) -> Option<Permit> {
+        self.note_use(quote);
         let grant = self.0.driver.admit_directly(quote)?;
         Some(Permit::new(self.clone(), grant))
     }
@@ -303,7 +306,15 @@ impl Limiter {
         pending.decided(waiting.block())
     }
 
+    fn note_use(&self, quote: &Quote) {
+        if self.0.is_use_unnoted.load(Ordering::Relaxed) {
+            self.0.is_use_unnoted.store(false, Ordering::Relaxed);
+            self.0.store.history().note_use(VenueUse::new(&self.venue(), quote.bot()));
+        }
+    }
+
     fn submit(&self, quote: Arc<Quote>) -> Result<(PendingCall<'_>, Waiting<'_>), Error> {
+        self.note_use(&quote);
         let mut pending = PendingCall::new(self, &quote);
         match quote.check_fits() {
             Err(error) if !self.0.is_observing => Err(pending.refused(error)),

@@ -17,6 +17,7 @@ mod feeds;
 mod files;
 mod garbage;
 mod guesses;
+mod headroom;
 mod health;
 mod kraken;
 mod long_windows;
