@@ -11,6 +11,22 @@ from tidegate._ccxt.orders import background
 from tidegate._ccxt.orders.search import Search
 
 
+@pytest.fixture(scope="module", autouse=True)
+def state_folder_of_the_module(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    """The processes that a module's tests share must stay out of the user's roster of bots."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def state_folder_of_the_test(
+    tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    """Bots that share a roster warn of each other's stores, and each test has a store of its own."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
 @pytest.fixture(autouse=True)
 def no_search_after_the_test() -> Iterator[None]:
     """A search for one test's order must not reach another test's simulator, which may have the same port."""

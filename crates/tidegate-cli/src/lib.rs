@@ -3,6 +3,7 @@
 
 mod companion;
 mod demo;
+mod doctor;
 mod events;
 mod failure;
 mod guard;
@@ -24,6 +25,7 @@ use clap::{Parser, Subcommand};
 
 use crate::failure::Failure;
 pub use crate::local::bot_name::BotName;
+pub use crate::local::presence::Introduction;
 pub use crate::local::registry::Registry;
 use crate::settings::Settings;
 
@@ -57,6 +59,8 @@ enum Command {
     Status(status::Args),
     /// List the bans, outages, orphans and other events of the last 30 days
     Events(events::Args),
+    /// Check the set-up, and say how to cure what is wrong
+    Doctor(doctor::Args),
     /// Lift a venue's pauses and bans by hand
     Resume {
         /// A venue, or one of its hosts as `status` names it, such as binance@testnet
@@ -98,6 +102,7 @@ fn run(command: Command, settings: &Settings, program: &Program) -> Result<(), F
         Command::Setup(args) => setup::run(&args, &settings.config()?),
         Command::Status(args) => status::show(&args, settings),
         Command::Events(args) => events::list(&args, settings),
+        Command::Doctor(args) => doctor::run(&args, settings, program),
         Command::Resume { venue } => status::resume(settings, &venue),
         Command::Guard(command) => guard::run(command, settings),
         Command::Cost(args) => inspect::cost(args, &settings.config()?),

@@ -25,6 +25,7 @@ pub use crate::admin::status::Status;
 pub use crate::cache::peer::{FindSharingGateway, SharingGateway};
 pub use crate::https_proxy::ProxySettings;
 pub use crate::https_proxy::certificate::Certificate;
+pub use crate::https_proxy::run_marks::RunNotes;
 pub use crate::server::backends::check;
 pub use crate::server::reload::Reloader;
 pub use crate::server::{Companion, ExtraPorts, Gateway};

@@ -37,7 +37,7 @@ mod _native {
         feed::Feed,
         guard::{Guard, Retry, Run},
         limiter::{Limiter, Store},
-        local::{BotName, Registry},
+        local::{BotName, Registry, join_roster, warn_of_unprotected},
         orders::{Job, Orders},
         outcome::Outcome,
         pending::{LoopWaker, Pending},

@@ -1,9 +1,10 @@
-//! What a Python bot asks about the other Tidegate processes on its machine.
+//! What a Python bot tells the other Tidegate processes on its machine, and asks about them.
 
 use pyo3::prelude::*;
 use tidegate::embed::Sharing;
 
 use crate::call::Call;
+use crate::convert::duration;
 use crate::define::Config;
 use crate::limiter::{Limiter, Store};
 use crate::prepared::Prepared;
@@ -27,6 +28,32 @@ impl BotName {
     fn name(&self) -> &str {
         &self.0.name
     }
+}
+
+/// Puts this process on the machine's roster of bots, from its first call on. `ccxt` is the version that a hook runs on.
+#[pyfunction]
+pub(crate) fn join_roster(store: &Store, config: &Config, ccxt: Option<String>) -> PyResult<()> {
+    let store = store.0.get()?;
+    // A limiter in memory is most often a test's, but a hooked exchange makes real calls on any store.
+    if ccxt.is_some() || !store.is_memory() {
+        tidegate_cli::Introduction::new(None, &config.0).using_ccxt(ccxt).join_roster(store);
+    }
+    Ok(())
+}
+
+/// Logs that some of a bot's calls are unprotected, and records an event that lasts for `seconds`.
+#[pyfunction]
+pub(crate) fn warn_of_unprotected(
+    store: &Store,
+    bot: &str,
+    text: &str,
+    advice: &str,
+    seconds: f64,
+) -> PyResult<()> {
+    let problem =
+        tidegate::Problem::unprotected(Some(bot), text, advice).lasting(duration("seconds", seconds)?);
+    store.0.get()?.history().warn_of(problem);
+    Ok(())
 }
 
 /// The gateways on a store. It is empty if the config turns sharing off.

@@ -70,10 +70,12 @@ class Limiter:
         # Later definitions join these, so that a forked child has them too.
         self._pools = all_pools = dict(pools or {})
         self._routes = all_routes = dict(routes or {})
-        is_for_hook = self._IS_FOR_HOOK
+        is_for_hook, ccxt_version = self._IS_FOR_HOOK, self._ccxt_version()
 
         def build() -> _native.Limiter:
             flush_at_workers_exit()
+            if clock is None:
+                _native.join_roster(opened._native.get(), settings, ccxt_version)
             return _native.Limiter(
                 venue,
                 opened._native.get(),
@@ -93,6 +95,9 @@ class Limiter:
 
         self._native = PerProcess(build)
         flush_at_exit(self._native)
+
+    def _ccxt_version(self) -> str | None:
+        return None
 
     def acquire(self, route: str, target: str | None = None, **details: Unpack[CallDetails]) -> Acquisition:
         """Waits, on entering `with` or `async with`, until the call may be sent.

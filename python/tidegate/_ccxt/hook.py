@@ -343,7 +343,7 @@ class Hook:
             request = call.as_signed(*signed)
             routed, gateway = self._route(request)
         except Exception:
-            call.warn()
+            call.warn(self.settings.router, self.settings.bot)
         else:
             try:
                 return (yield from self._tries(request, routed, gateway))

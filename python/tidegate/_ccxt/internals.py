@@ -61,14 +61,18 @@ def checked_layout(kind: type) -> inspect.Signature:
     raise unknown_layout(problem)
 
 
-def _check_version() -> None:
-    def numbers(version: str) -> list[int]:
-        return [int(number) for number in re.findall(r"\d+", version)]
+def version() -> str:
+    """The version of the ccxt that has been imported."""
+    return str(getattr(sys.modules.get("ccxt.base.exchange"), "__version__", OLDEST))
 
-    version = str(getattr(sys.modules.get("ccxt.base.exchange"), "__version__", OLDEST))
-    if numbers(version) < numbers(OLDEST):
+
+def _check_version() -> None:
+    def numbers(text: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", text)]
+
+    if numbers(version()) < numbers(OLDEST):
         raise TypeError(
-            f"ccxt {version} is too old: Tidegate needs {OLDEST} or later (pip install --upgrade ccxt)"
+            f"ccxt {version()} is too old: Tidegate needs {OLDEST} or later (pip install --upgrade ccxt)"
         )
 
 

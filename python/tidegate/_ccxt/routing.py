@@ -11,7 +11,7 @@ from .._api.store import Store
 from .._api.types import Priority
 from .._native import Call, Config, Pool
 from .._runtime.bot_name import default_bot
-from .._runtime.process import PerProcess, flush_at_exit, once
+from .._runtime.process import PerProcess, flush_at_exit, log_warnings, once
 from . import internals, own_rate, proxies
 from .internals import Request
 from .orders import intent
@@ -66,6 +66,9 @@ class RoutedCall:
 class _HookLimiter(Limiter):
     _IS_FOR_HOOK = True
 
+    def _ccxt_version(self) -> str:
+        return internals.version()
+
 
 class Router:
     """This process's limiters for one store and IP. They outlive an exchange, so its budget does too."""
@@ -92,6 +95,11 @@ class Router:
 
     def default_bot(self) -> str:
         return default_bot(self._store._native.get())
+
+    def warn_of_unprotected(self, bot: str, text: str, advice: str, seconds: float) -> None:
+        """Logs that some of a bot's calls are unprotected, and records an event that lasts for `seconds`."""
+        _native.warn_of_unprotected(self._store._native.get(), bot, text, advice, seconds)
+        log_warnings()
 
     def route(self, request: Request, bot: str, max_wait: float | None) -> RoutedCall:
         address, _, query = request.url.partition("?")

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .._api.errors import Error
-from .._runtime.process import log
 from . import internals
 from .internals import Request
+from .routing import Router
 
 _SECONDS_BETWEEN_WARNINGS = 60.0
 
@@ -42,13 +42,15 @@ class Unpriced:
         config = internals.in_order(self.exchange, self._args, self._kwargs)[-1]
         return Request(self.exchange, (*self._signed_from, config), {}, is_late=True)
 
-    def warn(self) -> None:
+    def warn(self, router: Router, bot: str) -> None:
         key, now = (self.exchange.id, self._kind_of_cause), time.monotonic()
         if _next_warning.get(key, now) <= now:
             _next_warning[key] = now + _SECONDS_BETWEEN_WARNINGS
-            log.warning(
-                "%s: a call could not be priced (%s), so ccxt sends it UNPROTECTED: no budget counts it, "
-                "no ban holds it, and the order watch does not see it",
-                self.exchange.id,
-                self._cause,
+            router.warn_of_unprotected(
+                bot,
+                f"a call to {self.exchange.id} could not be priced ({self._cause}), so ccxt sends it "
+                "UNPROTECTED: no budget counts it, no ban holds it, and the order watch does not see it.",
+                "Upgrade Tidegate, and if that does not help, report this to its maintainers.",
+                # The event outlasts the time to the next warning, so that it goes on while the calls do.
+                2 * _SECONDS_BETWEEN_WARNINGS,
             )

@@ -14,6 +14,7 @@ use tidegate::Store;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::command_line::find_bot;
+use super::store_identity::folder_of;
 use super::{age_of, lock_soon, user_folder};
 
 /// How long after its start a bot keeps its name even if it has stopped.
@@ -46,10 +47,6 @@ impl BotName {
         let file = folder_of(store).and_then(|folder| File::open(file_of(folder, &name)).ok());
         BotName { name, _reservation: file.filter(|file| file.try_lock_shared().is_ok()) }
     }
-}
-
-fn folder_of(store: &Store) -> Option<&Path> {
-    store.secret_url().strip_prefix("sqlite:").map(Path::new)
 }
 
 fn file_of(folder: &Path, name: &str) -> PathBuf {

@@ -3,7 +3,10 @@
 
 pub(crate) mod bot_name;
 mod command_line;
+pub(crate) mod presence;
 pub(crate) mod registry;
+pub(crate) mod roster;
+pub(crate) mod store_identity;
 pub(crate) mod user_folder;
 
 use std::fs::{File, TryLockError};

@@ -15,6 +15,7 @@ use tidegate::{Config, Store};
 use tidegate_gateway::{Gateway, SharingGateway};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::presence::Introduction;
 use super::user_folder::{self, Readers};
 use super::{age_of, is_locked, lock_soon};
 use crate::settings::variable;
@@ -100,7 +101,12 @@ impl Registry {
         self.entries(&self.prefix).next().is_some_and(|first| first.secret == registration.entry.secret)
     }
 
+    /// Also puts the gateway on the roster of bots: a server under its own name, and a companion under its bot's.
     pub(crate) fn register(&self, gateway: &Gateway, kind: Kind, config: &Config) -> Registration {
+        let of_run = Introduction::of_run().filter(|_| kind == Kind::Companion);
+        let own_name = (kind == Kind::Server).then_some("tidegate serve");
+        of_run.unwrap_or_else(|| Introduction::new(own_name, config)).join_roster(gateway.store());
+
         let settings = &config.settings().gateway;
         let dashboard = (kind == Kind::Server).then(|| gateway.address());
         let kind = if settings.share && !settings.observe { kind } else { Kind::NotSharing };

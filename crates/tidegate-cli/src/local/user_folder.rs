@@ -1,28 +1,63 @@
-//! The folder for the user's shims, runs and registry of gateways. Several places are tried, since the user's home may be
+//! The folder for the user's shims, runs, roster of bots and registry of gateways. Several places are tried, since the user's home may be
 //! read-only or its disk full.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Where root keeps what a bot must be able to read. A launcher may start the bot as a user who cannot enter root's home.
 const READABLE_BY_ALL: &str = "/run/tidegate";
 
-/// Runs `work` in the first folder where it succeeds. The error says why each folder failed.
-///
-/// The state folder comes first, since a cleaner of temporary files could delete files under a bot that runs for months.
-pub(crate) fn in_first_usable<T>(mut work: impl FnMut(&Path) -> io::Result<T>) -> Result<T, String> {
-    let state = dirs::state_dir().or_else(dirs::data_local_dir).map(|state| Ok(state.join("tidegate-run")));
-    let temporary = dirs::runtime_dir().into_iter().chain([std::env::temp_dir(), "/dev/shm".into()]);
-    let mut causes = Vec::new();
-    for folder in state.into_iter().chain(temporary.map(|shared| private_folder_in(&shared))) {
-        let failed = |folder: &Path, error| format!("cannot write in {}: {error}", folder.display());
-        match folder.and_then(|folder| work(&folder).map_err(|error| failed(&folder, error))) {
-            Ok(done) => return Ok(done),
-            Err(cause) => causes.push(cause),
+/// The folders that the user's variables name.
+pub(crate) struct Places {
+    state: Option<PathBuf>,
+    /// Folders that other users can write to as well.
+    temporary: Vec<PathBuf>,
+}
+
+impl Places {
+    pub(crate) fn of_user() -> Places {
+        Places {
+            state: dirs::state_dir().or_else(dirs::data_local_dir).map(|state| state.join("tidegate-run")),
+            temporary: dirs::runtime_dir()
+                .into_iter()
+                .chain([std::env::temp_dir(), "/dev/shm".into()])
+                .collect(),
         }
     }
-    Err(causes.join("; "))
+
+    /// Runs `work` in the first folder where it succeeds. The error says why each folder failed.
+    ///
+    /// The state folder comes first, since a cleaner of temporary files could delete files under a bot that runs for months.
+    pub(crate) fn in_first_usable<T>(
+        &self,
+        mut work: impl FnMut(&Path) -> io::Result<T>,
+    ) -> Result<T, String> {
+        let mut causes = Vec::new();
+        let temporary = self.temporary.iter().map(|shared| private_folder_in(shared));
+        for folder in self.state.clone().map(Ok).into_iter().chain(temporary) {
+            let failed = |folder: &Path, error| format!("cannot write in {}: {error}", folder.display());
+            match folder.and_then(|folder| work(&folder).map_err(|error| failed(&folder, error))) {
+                Ok(done) => return Ok(done),
+                Err(cause) => causes.push(cause),
+            }
+        }
+        Err(causes.join("; "))
+    }
+}
+
+/// [`Places::in_first_usable`], with the user's variables as they are now.
+pub(crate) fn in_first_usable<T>(work: impl FnMut(&Path) -> io::Result<T>) -> Result<T, String> {
+    Places::of_user().in_first_usable(work)
+}
+
+/// The first of the user's folders that has this subfolder. It makes none.
+pub(crate) fn find(subfolder: &str) -> Option<PathBuf> {
+    let Places { state, temporary } = Places::of_user();
+    let made = temporary.iter().filter(|shared| private_path_in(shared).is_dir());
+    let folders = state.into_iter().chain(made.filter_map(|shared| private_folder_in(shared).ok()));
+    folders.map(|folder| folder.join(subfolder)).find(|folder| folder.is_dir())
 }
 
 /// The same, for files that hold no secret and that the bot reads.
@@ -69,7 +104,10 @@ pub(crate) fn publish(
     before_it_appears: impl FnOnce(&File) -> io::Result<()>,
 ) -> io::Result<File> {
     check_size_limit(contents.len())?;
-    let draft = path.with_file_name(format!(".{}", std::process::id()));
+    // Each of a process's stores publishes from a thread of its own.
+    static DRAFTS: AtomicU32 = AtomicU32::new(0);
+    let draft =
+        path.with_file_name(format!(".{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed)));
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -105,8 +143,7 @@ pub(crate) fn check_size_limit(size: usize) -> io::Result<()> {
 fn private_folder_in(shared: &Path) -> Result<PathBuf, String> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt};
     let user = rustix::process::geteuid().as_raw();
-    let folder =
-        std::path::absolute(shared).unwrap_or_else(|_| shared.into()).join(format!("tidegate-run-{user}"));
+    let folder = private_path_in(shared);
     let made = fs::DirBuilder::new().mode(0o700).create(&folder);
     match fs::symlink_metadata(&folder) {
         Ok(found) if found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0 => Ok(folder),
@@ -117,5 +154,13 @@ fn private_folder_in(shared: &Path) -> Result<PathBuf, String> {
 
 #[cfg(not(unix))]
 fn private_folder_in(shared: &Path) -> Result<PathBuf, String> {
-    Ok(shared.join("tidegate-run"))
+    Ok(private_path_in(shared))
+}
+
+fn private_path_in(shared: &Path) -> PathBuf {
+    #[cfg(unix)]
+    let name = format!("tidegate-run-{}", rustix::process::geteuid().as_raw());
+    #[cfg(not(unix))]
+    let name = "tidegate-run";
+    std::path::absolute(shared).unwrap_or_else(|_| shared.into()).join(name)
 }

@@ -3,6 +3,7 @@
 //! It starts a companion, sets the variables that lead the program to it and that attach the ccxt hook, and then replaces
 //! this process with the program. Whatever cannot be set up is left out with a warning, and the bot still starts.
 
+mod gaps;
 mod isolation;
 
 use std::ffi::OsString;
@@ -12,10 +13,12 @@ use std::process::Command;
 
 use tidegate::embed::checked_name;
 use tidegate::{Config, Store};
+use tidegate_gateway::RunNotes;
 
 use self::isolation::Isolation;
 use crate::companion::launch;
 use crate::local::bot_name::BotName;
+use crate::local::presence::Introduction;
 use crate::local::registry::Registry;
 use crate::local::user_folder;
 use crate::output::{eprint_line, escaped};
@@ -23,9 +26,6 @@ use crate::proxy::environment::{Environment, Variables};
 use crate::proxy::shims;
 use crate::settings::{Settings, variable};
 use crate::{Failure, Program};
-
-const ONLY_BY_VARIABLES: &str =
-    "Clients that ignore HTTPS_PROXY, such as ccxt, aiohttp and Node's fetch, are UNPROTECTED.";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -73,7 +73,10 @@ pub(crate) fn run(args: Args, settings: &Settings, tidegate: &Program) -> Result
     };
 
     let (user, isolation) = (Environment::of_user(), isolation::find(program, &file, arguments));
-    let companion = launch::start(tidegate, &bot, args.gateway.is_none(), &config, &user, &variables);
+    let mut for_companion = variables.clone();
+    let introduction = serde_json::to_string(&Introduction::new(Some(&bot), &config));
+    for_companion.extend(introduction.map(|json| (Introduction::VARIABLE, json.into())));
+    let companion = launch::start(tidegate, &bot, args.gateway.is_none(), &config, &user, &for_companion);
     let install = |folder: &Path| shims::variables(&folder.join(shims::install(folder)?), &user);
     let mut shims = user_folder::where_a_bot_can_read(install);
     if let (Ok(shims), Some(Isolation::NodePermissions)) = (&mut shims, isolation) {
@@ -84,18 +87,9 @@ pub(crate) fn run(args: Args, settings: &Settings, tidegate: &Program) -> Result
         let dashboard = Registry::of(&store, &config).and_then(|registry| registry.dashboard());
         eprint_line(start_line(&bot, &store, dashboard.as_ref().unwrap_or(&companion.url), &config));
     }
-    let shortfall = match (&companion, &shims) {
-        (Ok(_), Ok(_)) => None,
-        (Err(cause), Ok(_)) => {
-            Some(format!("Tidegate has no proxy: {cause}. Every client but ccxt in Python is UNPROTECTED."))
-        }
-        (Ok(_), Err(cause)) => Some(format!("Tidegate cannot attach: {cause}. {ONLY_BY_VARIABLES}")),
-        (Err(_), Err(cause)) => Some(format!(
-            "Tidegate cannot attach: {cause}. The bot runs UNPROTECTED, with only its own limiter. Set TMPDIR to a \
-             folder that can be written."
-        )),
-    };
-    for warning in shortfall.into_iter().chain(warnings_for(&config, &user, isolation)) {
+    let gaps = gaps::find(companion.as_ref().err(), shims.as_ref().err(), &user, isolation);
+    gaps::warn_of(&RunNotes { bot, gaps }, companion.as_ref().ok(), &store);
+    for warning in warnings_for(&config) {
         eprint_line(format!("warning: {warning}"));
     }
     variables.extend(
@@ -111,15 +105,8 @@ fn start_line(bot: &str, store: &Store, dashboard: &str, config: &Config) -> Str
 }
 
 /// What the user would not expect of this run.
-fn warnings_for(config: &Config, user: &Environment, isolation: Option<Isolation>) -> Vec<String> {
-    let mut warnings = Vec::from_iter(isolation.map(|isolation| format!("{isolation}. {ONLY_BY_VARIABLES}")));
-    if user.own_proxy().is_none() {
-        warnings.push(
-            "Tidegate cannot pass calls to your proxy, which is not http:// or socks5://. Calls that use it are \
-             UNPROTECTED, except those of ccxt in Python."
-                .to_owned(),
-        );
-    }
+fn warnings_for(config: &Config) -> Vec<String> {
+    let mut warnings = Vec::new();
     let settings = config.settings();
     for venue in settings.configured_venues().filter_map(|name| settings.venue(name).ok()) {
         if let Some(url) = venue.access.stand_in().filter(|_| venue.access.live_host().is_some()) {

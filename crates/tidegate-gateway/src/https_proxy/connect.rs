@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use http::{Request, Uri};
+use tidegate::Problem;
 use tidegate::embed::Mark;
 use tidegate::embed::http::Connector;
 use tokio::time::timeout;
@@ -93,12 +94,12 @@ async fn decrypt_or_tunnel(
         // Its calls are meant for a simulator or a relay, and a tunnel would take them to the venue itself.
         Ok(backend) if backend.stands_in_for(url) => None,
         Ok(backend) => obstacle(session, hello.as_ref(), &key, backend, state).await,
-        Err(error) => Some(Obstacle::Unprotected(error.to_string())),
+        Err(error) => Some(Obstacle::Unprotected(error.to_string(), "Mend the venue's settings.")),
     };
     if let Some(obstacle) = obstacle {
         match obstacle {
             Obstacle::Known => {}
-            Obstacle::Unprotected(why) => warn_of_tunnel(session, &why),
+            Obstacle::Unprotected(why, cure) => warn_of_tunnel(session, &why, cure, state),
             // The client's handshake then fails, so it knows that nothing was sent.
             Obstacle::Unreachable(cause) => {
                 return login.proxy.warn_once(&format!("{} cannot be reached ({cause})", key.host));
@@ -114,7 +115,7 @@ async fn decrypt_or_tunnel(
     let Some(tls) = login.proxy.tls.as_ref().filter(|_| !client.has_gone()) else { return };
     let note = |reaction| {
         if login.proxy.rejections.note(&key, reaction) {
-            warn_of_tunnel(session, REJECTS);
+            warn_of_tunnel(session, REJECTS, TRUST_IT, state);
         }
     };
     let io = passthrough::rewound(io, received);
@@ -129,12 +130,14 @@ async fn decrypt_or_tunnel(
 
 const REJECTS: &str =
     "a client does not accept Tidegate's certificate. It may pin the venue's own, or trust a file of its own";
+const TRUST_IT: &str = "Remove the pin, or have the client trust the file that SSL_CERT_FILE names.";
 
 /// Why a connection to a venue is not decrypted.
 enum Obstacle {
     /// The user has been told already, or has nothing to fear.
     Known,
-    Unprotected(String),
+    /// The cause and its cure.
+    Unprotected(String, &'static str),
     Unreachable(String),
 }
 
@@ -145,24 +148,29 @@ async fn obstacle(
     backend: &Backend,
     state: &State,
 ) -> Option<Obstacle> {
-    let (proxy, unprotected) = (&login.proxy, |why: &str| Some(Obstacle::Unprotected(why.to_owned())));
+    let (proxy, unprotected) =
+        (&login.proxy, |why: &str, cure| Some(Obstacle::Unprotected(why.to_owned(), cure)));
     let Some(certificate) = &proxy.settings.certificate else { return Some(Obstacle::Known) };
     let uses = state.backends.hosts().at(url);
     let has_calls = uses.iter().any(|used| used.base_path.is_some());
-    if has_calls && uses.iter().all(|used| proxy.leaves_to_bot(&used.venue)) {
+    if has_calls && uses.iter().all(|used| proxy.leaves_to_bot(&used.venue, state)) {
         return Some(Obstacle::Known);
     }
     if !certificate.covers(&key.host) {
         return unprotected(
-            "the proxy's certificate is older than this host. Run `tidegate setup proxy --renew`",
+            "the proxy's certificate is older than this host",
+            "Run `tidegate setup proxy --renew`.",
         );
     }
     if !hello.is_some_and(|hello| hello.speaks_http_1) {
-        return unprotected("a client does not speak HTTP/1.1 over TLS");
+        return unprotected(
+            "a client does not speak HTTP/1.1 over TLS",
+            "Let the client fall back on HTTP/1.1.",
+        );
     }
     let is_pinned = proxy.settings.run.as_ref().is_some_and(|run| run.has(Mark::Tunnel, &key.host));
     if is_pinned || proxy.rejections.rejects(key) {
-        return unprotected(REJECTS);
+        return unprotected(REJECTS, TRUST_IT);
     }
     let verified = format!("{url} {:?}", backend.venue.ip_label());
     if proxy.verified.contains(&verified) {
@@ -178,20 +186,22 @@ async fn obstacle(
     match connected {
         Ok(()) => _ = proxy.verified.insert(&verified),
         Err(error) if error.is_tls => {
-            let cure = "If a private authority signs it, name that in `ca_file`";
-            return unprotected(&format!(
-                "Tidegate cannot verify the venue's certificate ({}). {cure}",
-                error.cause
-            ));
+            let cure = "If a private authority signs it, name that in `ca_file`.";
+            return unprotected(
+                &format!("Tidegate cannot verify the venue's certificate ({})", error.cause),
+                cure,
+            );
         }
         Err(error) => return Some(Obstacle::Unreachable(error.cause)),
     }
     None
 }
 
-fn warn_of_tunnel(Session { url, login, .. }: &Session, why: &str) {
-    let (bot, host) = (login.bot.as_deref().unwrap_or("default"), url.host().unwrap_or_default());
-    login.proxy.warn_once(&format!("bot {bot}: calls to {host} pass through a tunnel, UNPROTECTED: {why}."));
+fn warn_of_tunnel(Session { url, login, .. }: &Session, why: &str, cure: &str, state: &State) {
+    let text =
+        format!("calls to {} pass through a tunnel, UNPROTECTED: {why}.", url.host().unwrap_or_default());
+    let venue = state.backends.hosts().at(url).first().map(|used| &*used.venue);
+    login.proxy.warn_of(Problem::unprotected(login.bot.as_deref(), &text, cure), venue, state);
 }
 
 fn without_tls(url: &Uri) -> Uri {

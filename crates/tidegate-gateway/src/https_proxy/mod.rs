@@ -14,7 +14,7 @@ pub(crate) mod run_marks;
 use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -54,6 +54,8 @@ pub(crate) struct Proxy {
     /// The origins whose own certificate has been verified, each with the way that it was reached.
     verified: BoundedSet,
     warned: BoundedSet,
+    /// `tidegate run` writes them once this companion has answered.
+    notes: OnceLock<run_marks::RunNotes>,
     /// The bots whose calls have come through.
     pub(crate) bots: BoundedSet,
     /// The connections to venues that are open.
@@ -68,6 +70,7 @@ impl Proxy {
             rejections: Rejections::default(),
             verified: BoundedSet::default(),
             warned: BoundedSet::default(),
+            notes: OnceLock::new(),
             bots: BoundedSet::default(),
             sessions: TaskTracker::new(),
         })

@@ -70,7 +70,7 @@ async fn answer(
     let Some((backend, target)) = chosen else {
         return Box::pin(passthrough::send(request, &login.access(&url), client, state)).await;
     };
-    if !is_stream && !backend.stands_in_for(&url) && login.proxy.leaves_to_bot(&backend.venue.name) {
+    if !is_stream && !backend.stands_in_for(&url) && login.proxy.leaves_to_bot(&backend.venue.name, state) {
         return Box::pin(passthrough::send(request, &backend.venue.access, client, state)).await;
     }
     login.proxy.note_protected(login.bot.as_deref(), &backend.venue.name);

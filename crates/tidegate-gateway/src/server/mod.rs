@@ -227,6 +227,11 @@ impl Gateway {
         &self.state.peer_secret
     }
 
+    /// The store that it charges.
+    pub fn store(&self) -> &Store {
+        &self.state.store
+    }
+
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
         self.address
@@ -244,7 +249,7 @@ impl Gateway {
         state.store.history().keep();
         let watching_marks = async {
             match state.role.companion() {
-                Some(proxy) => proxy.watch_marks(state.backends.hosts()).await,
+                Some(proxy) => proxy.watch_marks(&state).await,
                 None => std::future::pending().await,
             }
         };
@@ -257,7 +262,7 @@ impl Gateway {
             () = watching_marks => {}
         }
         if let Some(proxy) = state.role.companion() {
-            proxy.warn_of_direct_calls(state.backends.hosts());
+            proxy.report_gaps(&state);
             proxy.finish_sessions().await;
         }
         drop(listener);
