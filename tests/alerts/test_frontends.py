@@ -19,6 +19,7 @@ PYTHON_BOTS = {
     "own store": f"tidegate.attach({CLIENT}, store='sqlite:own').publicGetTime()",
     "memory": f"tidegate.attach({CLIENT}, store='memory').publicGetTime()",
     "limiter": "tidegate.Limiter('binance').try_acquire('GET', '/api/v3/time').finish(418)",
+    "store": "tidegate.Limiter('binance', tidegate.Store('sqlite:own')).try_acquire('GET', '/').finish(418)",
 }
 
 
