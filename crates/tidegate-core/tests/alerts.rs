@@ -171,3 +171,15 @@ fn the_log_says_when_a_waiting_alert_has_its_turn_and_when_a_ban_runs_out() {
         assert_eq!(next_in(&rig), Some(Duration::from_secs(seconds)));
     }
 }
+
+#[test]
+fn an_alert_on_its_way_when_the_store_returns_is_not_sent_again() {
+    let mut in_fallback = Rig::new([problem(ProblemKind::Banned, "")]);
+    let mut in_store = in_fallback.clone();
+    let alert = in_fallback.claim().unwrap();
+    in_store.log.adopt(&in_fallback.log);
+    assert_eq!(in_store.run(5), []);
+    in_fallback.log.finish(RECEIVER, &alert, Delivery::Done, in_store.now);
+    in_store.log.adopt(&in_fallback.log);
+    assert_eq!(in_store.run(60), []);
+}

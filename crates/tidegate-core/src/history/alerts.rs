@@ -131,6 +131,7 @@ impl EventLog {
             let wait = LEAST_GAP.doubled(outbox.failures, LONGEST_RETRY_GAP).max(asked.unwrap_or_default());
             (outbox.busy_until, outbox.failures) =
                 (now + wait.min(ALERTS_EXPIRE_AFTER), outbox.failures.saturating_add(1));
+            outbox.changed = now;
             return;
         }
         let rested_at = outbox.rested_at.clamp(now, now + SUSTAINED_GAP * (BURST - 1)) + SUSTAINED_GAP;
@@ -162,6 +163,16 @@ impl EventLog {
             .map(|(state, event)| outbox.map_or(now, |outbox| outbox.free_at(is_critical(state, event))));
         let ends = self.entries.iter().map(|entry| entry.event.closes_at().unwrap_or(entry.until));
         turns.chain(ends.filter(|end| now < *end)).min().map(|next| next.max(now) - now)
+    }
+
+    /// Takes each receiver's state from the log that changed it last, so that a claim or a wait holds in both.
+    pub(super) fn adopt_outboxes(&mut self, other: &EventLog) {
+        for theirs in &other.outboxes {
+            let ours = self.outbox(theirs.receiver);
+            if ours.changed < theirs.changed {
+                *ours = theirs.clone();
+            }
+        }
     }
 
     fn due(&self, receiver: ReceiverId, now: UnixTime) -> impl Iterator<Item = (AlertState, &Event)> {

@@ -170,6 +170,7 @@ impl EventLog {
     /// Takes in the log that a process has kept elsewhere while its store was failing, or the other way round. An event
     /// that both have keeps the alerts that either has sent.
     pub fn adopt(&mut self, other: &EventLog) {
+        self.adopt_outboxes(other);
         let overlaps = |one: &Event, other: &Event| one.closes_at().is_none_or(|at| other.started <= at);
         for theirs in &other.entries {
             let is_same = |ours: &&mut Entry| {

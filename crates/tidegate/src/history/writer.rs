@@ -134,6 +134,11 @@ impl Writer {
         if at != self.latest.1 {
             log.adopt(&self.latest.0);
         }
+        if at < self.latest.1 {
+            // Another process may have claimed or sent an alert in the fallback since this one last looked there.
+            let fallback = &mut *self.backends[self.latest.1];
+            log.adopt(&Transaction::new(clock).get(fallback, clock, EventLog::KEY).unwrap_or_default());
+        }
 
         let used = round.ledgers.iter().cloned().map(Source::Ledger);
         let sources =
