@@ -1,6 +1,7 @@
 """With `tidegate run` alone a user has the dashboard and shared reads, and is never left in the dark."""
 
 import contextlib
+import json
 import os
 import re
 import signal
@@ -197,8 +198,13 @@ def test_only_a_bot_that_makes_no_protected_call_is_warned_of_after_a_while(netw
 
     with start(*PYTHON_BOT) as proxied, start(*PYTHON_BOT) as hooked:
         assert [call(proxied, "requests_plain"), call(hooked, "ccxt_sync")] == ["ok", "ok"]
-        with start("cat") as idle:
+        with start(*PYTHON_BOT) as idle:
             assert "no call to a known venue has been seen in 30 s" in idle.stderr.readline()
+            eventually(lambda: "UNPROTECTED" in network.run(binary(), "status").stdout)
+            # A call that comes after all shows that the warning was wrong.
+            assert call(idle, "requests_plain") == "ok"
+            eventually(lambda: not json.loads(network.run(binary(), "status", "--json").stdout)["problems"])
+            assert "UNPROTECTED" in network.run(binary(), "events").stdout
         assert [bot.communicate(timeout=RUN_SECONDS)[1] for bot in (proxied, hooked)] == ["", ""]
 
 
