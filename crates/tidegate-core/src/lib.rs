@@ -45,6 +45,7 @@ pub use crate::response::share::closed_candles::{KeptCandles, Tail};
 pub use crate::spec::Venue;
 pub use crate::spec::access::{Access, Answer, Answers};
 pub use crate::spec::aliases::Aliases;
+pub use crate::spec::built_in::title_of;
 pub use crate::spec::clients::Clients;
 pub use crate::spec::define::{Definition, Pool, Route};
 pub use crate::spec::identity::{checked_name, proxy_label};

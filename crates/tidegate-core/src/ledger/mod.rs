@@ -142,6 +142,8 @@ pub(crate) struct VenueState {
     pub(crate) violations: Violations,
     pub(crate) loops: Loops,
     pub(crate) peers: Peers,
+    /// The bot whose call last began a pause. No decision reads it.
+    pub(crate) paused_by: Option<String>,
 }
 
 impl VenueState {

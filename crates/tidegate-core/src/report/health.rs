@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::failures::{Failures, name_bots};
 use super::problem::{CHECK_POSITION, Problem, ProblemKind};
-use super::snapshot::Snapshot;
+use super::snapshot::{PoolSnapshot, Snapshot};
 use crate::ledger::{Activity, Ban, Fault, VenueState};
 use crate::values::names::shell_word;
 use crate::values::{ErrorKind, Priority, Span, Time, Verdict};
@@ -35,9 +35,10 @@ pub(super) fn problems(
         findings.rejections(),
         findings.refusals(),
         findings.possible_block(),
+        findings.pause(),
     ];
     let bans = state.bans.0.iter().filter_map(|ban| findings.ban(ban));
-    let all = bans.chain(single.into_iter().flatten()).chain(findings.pauses()).chain(findings.corrections());
+    let all = bans.chain(single.into_iter().flatten()).chain(findings.corrections());
     let mut problems: Vec<_> = all.map(|problem| problem.at(&snapshot.name)).collect();
     // Many counters of one pool can have one problem, which is listed once.
     Problem::rank(&mut problems);
@@ -224,32 +225,34 @@ impl Findings<'_> {
         Some(Problem::new(ProblemKind::PossibleBlock, "", text).of_bot(Some(&guess.bot)).advise(advice))
     }
 
-    /// Pools that are paused now, and pools whose pauses have lately had many calls refused.
-    fn pauses(&self) -> impl Iterator<Item = Problem> {
-        let problem = |pool: &str, text: String| {
-            Problem::new(ProblemKind::Paused, pool, text)
-                .advise("If it comes back, look for programs that call the venue without Tidegate, or lower `target`.")
+    /// One refusal can pause several pools, so all of a venue's pauses are one problem. It also lasts while they have
+    /// lately had many calls refused.
+    fn pause(&self) -> Option<Problem> {
+        let paused = || self.snapshot.pools.iter().filter(|pool| pool.paused_for.is_some());
+        let problem = match paused().max_by_key(|pool| pool.paused_for) {
+            Some(PoolSnapshot { name, scope, paused_for, .. }) => {
+                let (bot, left) = (self.state.paused_by.as_deref(), (*paused_for)?);
+                let by = bot.map(|bot| format!(" by bot `{bot}`")).unwrap_or_default();
+                let others = if paused().count() > 1 { ", as are others" } else { "" };
+                let text = format!(
+                    "{} refused a call{by} for its rate, so pool `{name}` of {scope} is paused{others}.",
+                    self.venue
+                );
+                Problem::new(ProblemKind::Paused, "", text).of_bot(bot).lasting(left)
+            }
+            None => {
+                let is_of_pause = |fault: &Fault| {
+                    matches!(fault, Fault::Refused { reason: ErrorKind::Paused, pool: Some(_) })
+                };
+                let failures = Failures::find(self.activity, is_of_pause)?;
+                let text =
+                    format!("Tidegate has refused {} on {}, during a pause.", failures.calls(), self.venue);
+                Problem::new(ProblemKind::Paused, "", text).of_bot(Some(failures.bot))
+            }
         };
-        let paused = self.snapshot.pools.iter().filter_map(move |pool| {
-            let (left, name) = (pool.paused_for?, &pool.name);
-            let text = format!(
-                "{} refused a call for its rate, so pool `{name}` is paused for {}.",
-                self.venue, pool.scope
-            );
-            Some(problem(name, text).lasting(left))
-        });
-        let is_of_pause =
-            |fault: &Fault| matches!(fault, Fault::Refused { reason: ErrorKind::Paused, pool: Some(_) });
-        let refusing = Failures::find(self.activity, is_of_pause).and_then(|failures| {
-            let Fault::Refused { pool: Some(pool), .. } = failures.fault else { return None };
-            let text = format!(
-                "Tidegate has refused {} on {}, while pool `{pool}` was paused.",
-                failures.calls(),
-                self.venue
-            );
-            Some(problem(pool, text).of_bot(Some(failures.bot)))
-        });
-        paused.chain(refusing)
+        Some(problem.advise(
+            "If it comes back, look for programs that call the venue without Tidegate, or lower `target`.",
+        ))
     }
 
     /// What Tidegate has learned that differs from the venue's file, and the notices that are problems too.

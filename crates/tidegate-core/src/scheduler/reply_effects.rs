@@ -155,6 +155,9 @@ impl ReplyEffects<'_> {
                         pool.gate.pause_all(completion.at + *evident + jitter(*evident));
                     }
                 }
+                if notice.is_some() {
+                    ledger.venue.paused_by = Some(completion.quote.bot().to_owned());
+                }
                 notice
             }
             Stop::Ban(scope, duration) => {

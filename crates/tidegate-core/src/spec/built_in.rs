@@ -17,7 +17,7 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
 
 /// A ledger's name for people. Where venues share a budget that is named after none of them, it lists those venues, as
 /// in `one/other@testnet`.
-pub(crate) fn title_of(ledger: &str) -> String {
+pub fn title_of(ledger: &str) -> String {
     static PARENTS: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
         let parent = |(name, files): Folder| {
             let own = files.iter().find(|(file, _)| *file == "venue.toml")?;

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use tidegate_core::Problem;
 use tidegate_core::history::ReceiverId;
 
-use super::History;
 use super::alerts::{Receiver, SentAlert};
 use super::writer::{Round, RoundResult, Writer};
+use super::{History, Medium};
 use crate::runtime::driver::Driver;
 use crate::runtime::fork::Work;
 use crate::runtime::{lock, spawn};
@@ -26,9 +26,10 @@ const READ_JOURNAL_EVERY: Duration = Duration::from_secs(3);
 /// Reading the journal parses every open order, so one with very many is read less often.
 const PAUSE_PER_JOURNAL_ENTRY: Duration = Duration::from_millis(2);
 const WRITE_USAGE_EVERY: Duration = Duration::from_secs(30);
-/// How long a process that is ending waits for its last round, and for its alerts if it has receivers.
-const LAST_ROUND_TIMEOUT: Duration = Duration::from_millis(500);
-const LAST_ALERTS_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a process that is ending waits for its last round and its alerts.
+const FINISH_TIMEOUT: Duration = Duration::from_secs(3);
+/// The same where it has no alerts to send, and the store is a server that may be hanging.
+const FINISH_TIMEOUT_FOR_A_SERVER: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(super) struct Inbox {
@@ -37,7 +38,8 @@ pub(super) struct Inbox {
     /// The venues that this process has called, for the observer.
     pub(super) uses: Vec<super::VenueUse>,
     has_thread: bool,
-    is_closed: bool,
+    /// Whether the store has been dropped, and so the thread is to end after its last round.
+    is_closing: bool,
     /// Whether the next round should not wait for its usual time.
     pub(super) is_urgent: bool,
     /// The limiters, each with the count of its calls when it was last looked at.
@@ -82,7 +84,7 @@ impl History {
     pub(super) fn update<T>(&self, change: impl FnOnce(&mut Inbox) -> T) -> T {
         let mut inbox = lock(&self.shared.inbox);
         let result = change(&mut inbox);
-        if inbox.is_on && !inbox.has_thread && !inbox.is_closed {
+        if inbox.is_on && !inbox.has_thread && !inbox.is_closing {
             let history = self.clone();
             inbox.has_thread = spawn("tidegate-history", move || history.run()).is_ok();
         }
@@ -93,11 +95,17 @@ impl History {
     /// For a process that is about to end: records what is pending, ends the problems that it has reported, and gives
     /// its alerts a few seconds to be sent. An alert that is still unsent then is left to the store's other processes.
     pub fn finish(&self) {
+        self.finish_with(|_| {});
+    }
+
+    fn finish_with(&self, change: impl FnOnce(&mut Inbox)) {
         let mut inbox = lock(&self.shared.inbox);
+        change(&mut inbox);
         if !inbox.has_thread {
             return;
         }
-        let timeout = if inbox.receivers.is_empty() { LAST_ROUND_TIMEOUT } else { LAST_ALERTS_TIMEOUT };
+        let is_brief = inbox.receivers.is_empty() && self.shared.medium == Medium::Network;
+        let timeout = if is_brief { FINISH_TIMEOUT_FOR_A_SERVER } else { FINISH_TIMEOUT };
         (inbox.finishes.0, inbox.is_urgent, inbox.usage_due) = (inbox.finishes.0 + 1, true, None);
         self.shared.changed.notify_all();
         let wanted = inbox.finishes.0;
@@ -107,10 +115,15 @@ impl History {
         inbox.finishes.1 = inbox.finishes.1.max(wanted);
     }
 
-    /// [`finish`](History::finish), for a store that is dropped. The thread then ends.
+    /// [`finish`](History::finish), for a store that is dropped. The connections are closed, and the thread ends.
     pub(crate) fn close(&self) {
-        self.finish();
-        self.update(|inbox| inbox.is_closed = true);
+        self.finish_with(|inbox| inbox.is_closing = true);
+        self.shared.changed.notify_all();
+        // A thread that is still waiting for the store closes its connection itself.
+        drop((
+            self.shared.writer.try_lock().map(|mut writer| writer.take()),
+            lock(&self.shared.reader).take(),
+        ));
     }
 
     /// Samples a ledger now, on this thread. That is how a limiter on a test's clock, which has no background, records
@@ -126,6 +139,11 @@ impl History {
     }
 
     fn run(self) {
+        // Files that first appeared at a ban could be left behind by someone who deletes the folder because of that ban.
+        if self.shared.medium == Medium::Disk {
+            let _work = Work::begin_after_forks();
+            self.with_writer(Writer::open);
+        }
         let (mut usual_at, mut earliest) = (Instant::now(), Instant::now());
         while self.wait(earliest) {
             let started = Instant::now();
@@ -153,8 +171,9 @@ impl History {
                 _ => earliest,
             };
             let sleep = due.saturating_duration_since(Instant::now());
-            if inbox.is_closed || sleep.is_zero() {
-                return !inbox.is_closed;
+            let is_over = inbox.is_closing && !inbox.is_finishing();
+            if is_over || sleep.is_zero() {
+                return !is_over;
             }
             inbox = self.shared.changed.wait_timeout(inbox, sleep).unwrap_or_else(PoisonError::into_inner).0;
         }
@@ -162,7 +181,7 @@ impl History {
 
     /// The round that is due, if any is, and the count of finishes that it serves.
     fn plan(&self, is_usual_time: bool) -> Option<(Round, u64)> {
-        let has_journal = self.shared.journal.is_open();
+        let has_journal = self.shared.journal.upgrade().is_some_and(|journal| journal.is_open());
         let (now, mut guard) = (Instant::now(), lock(&self.shared.inbox));
         let inbox = &mut *guard;
         let mut drivers = Vec::new();
@@ -204,7 +223,11 @@ impl History {
     }
 
     fn perform(&self, round: &Round) -> RoundResult {
-        lock(&self.shared.writer).get_or_insert_with(|| Writer::new(&self.shared)).perform(self, round)
+        self.with_writer(|writer| writer.perform(self, round))
+    }
+
+    fn with_writer<T>(&self, work: impl FnOnce(&mut Writer) -> T) -> T {
+        work(lock(&self.shared.writer).get_or_insert_with(|| Writer::new(&self.shared)))
     }
 
     fn conclude(&self, round: Round, result: RoundResult, finishes: u64) {

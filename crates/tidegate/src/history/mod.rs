@@ -10,7 +10,7 @@ mod observer;
 mod reader;
 mod writer;
 
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex, Weak};
 
 use tidegate_core::{Problem, shell_word};
 
@@ -30,6 +30,16 @@ const MOST_REPORTED: usize = 32;
 /// Makes a connection to the store's history. Nothing is opened until it is used.
 pub(crate) type Connect = Box<dyn Fn() -> Box<dyn HistoryBackend> + Send + Sync>;
 
+/// What a history is kept on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(all(feature = "redis", feature = "sqlite")), allow(dead_code, reason = "a store is left out"))]
+pub(crate) enum Medium {
+    /// No other process could read this history, so it is recorded only if a frontend [asks](History::keep).
+    Memory,
+    Disk,
+    Network,
+}
+
 /// One process's handle on the history of a store. Clones share everything.
 ///
 /// The methods that report never block. Those that read wait for the store.
@@ -44,7 +54,9 @@ struct Shared {
     name: String,
     url: String,
     connect: Connect,
-    journal: Arc<JournalSource>,
+    medium: Medium,
+    /// It is weak, so that the journal is closed as the store is dropped, and not when the thread ends.
+    journal: Weak<JournalSource>,
     inbox: Mutex<Inbox>,
     changed: Condvar,
     observer: Mutex<Option<Observer>>,
@@ -53,22 +65,22 @@ struct Shared {
 }
 
 impl History {
-    /// `is_on` is false for a store in memory, whose history nobody could read unless a frontend [asks](History::keep).
     pub(crate) fn new(
         [name, url]: [String; 2],
         connect: Connect,
-        journal: Arc<JournalSource>,
+        medium: Medium,
+        journal: &Arc<JournalSource>,
         clock: Clock,
-        is_on: bool,
     ) -> History {
-        let (inbox, changed) = (Mutex::new(Inbox::new(is_on)), Condvar::new());
+        let (inbox, changed) = (Mutex::new(Inbox::new(medium != Medium::Memory)), Condvar::new());
         let (observer, writer, reader) = Default::default();
         History {
             shared: Arc::new(Shared {
                 name,
                 url,
                 connect,
-                journal,
+                medium,
+                journal: Arc::downgrade(journal),
                 inbox,
                 changed,
                 observer,

@@ -7,7 +7,7 @@ use tidegate_core::history::{
     Archive, EVENTS_KEPT_FOR, Event, EventLog, Source, Stored, UsageHistory, UsageHour, Venues,
 };
 use tidegate_core::journal::JournalItem;
-use tidegate_core::{Error, Problem, UnixTime};
+use tidegate_core::{Error, ErrorKind, Problem, UnixTime};
 
 use super::History;
 use super::backend::HistoryBackend;
@@ -69,10 +69,12 @@ impl History {
 
     /// The orders in doubt and the orphans, oldest first, and how many entries the journal has in all.
     pub(super) fn journal_problems(&self) -> Result<(Vec<Problem>, u32), Error> {
-        if !self.shared.journal.exists() {
+        let gone = || Error::new(ErrorKind::Store, "the store has been closed");
+        let journal = self.shared.journal.upgrade().ok_or_else(gone)?;
+        if !journal.exists() {
             return Ok(Default::default());
         }
-        let (items, now) = self.shared.journal.open(self.clock.clone())?.items()?;
+        let (items, now) = journal.open(self.clock.clone())?.items()?;
         let in_doubt = items.iter().filter(|item| JournalItem::is_order_in_doubt(item));
         let entries = u32::try_from(items.len()).unwrap_or(u32::MAX);
         Ok((in_doubt.map(|item| Problem::of_order(item, now)).collect(), entries))

@@ -10,7 +10,7 @@ use std::time::Duration;
 use tidegate_core::history::{
     Alert, Archive, Event, EventLog, ReceiverId, Source, UsageHour, UsageSamples, Venues,
 };
-use tidegate_core::{Error, Problem, ProblemKind, Span};
+use tidegate_core::{Error, Problem, ProblemKind, Span, UnixTime};
 
 use super::alerts::SentAlert;
 use super::backend::{HistoryBackend, Transaction};
@@ -78,6 +78,11 @@ impl Writer {
             is_store_silent: false,
             has_warned: false,
         }
+    }
+
+    /// Opens the store's history, and creates it if need be. After a failure, the next round tries again.
+    pub(super) fn open(&mut self) {
+        let _ = self.backends[0].swap(&[], UnixTime::default());
     }
 
     pub(super) fn perform(&mut self, history: &History, round: &Round) -> RoundResult {

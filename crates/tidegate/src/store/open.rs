@@ -15,7 +15,7 @@ use super::sqlite::history::SqliteHistory;
 use super::{Budgets, JSON, Store, StoreState, warn_loudly};
 use crate::Config;
 use crate::history::backend::HistoryBackend;
-use crate::history::{Connect, History};
+use crate::history::{Connect, History, Medium};
 use crate::journal::JournalSource;
 use crate::runtime::system_clock;
 use crate::runtime::uptime::Origin;
@@ -130,7 +130,13 @@ impl Store {
     fn with_budgets_in_memory(names: [String; 2], journal: JournalSource) -> Store {
         let history = MemoryHistory::default();
         let budgets = Budgets::Memory(Arc::clone(&history.ledgers));
-        Store::new(names, Origin::default(), budgets, journal, Box::new(move || Box::new(history.clone())))
+        Store::new(
+            names,
+            Origin::default(),
+            budgets,
+            journal,
+            (Medium::Memory, Box::new(move || Box::new(history.clone()))),
+        )
     }
 
     #[cfg(feature = "sqlite")]
@@ -143,7 +149,13 @@ impl Store {
         let file = folder.join(super::sqlite::journal::FILE_NAME);
         let journal =
             JournalSource::new(move || super::sqlite::journal::SqliteJournal::open(&folder)).in_file(file);
-        Ok(Store::new(names, origin, Budgets::External(Mutex::new(Box::new(budgets))), journal, history))
+        Ok(Store::new(
+            names,
+            origin,
+            Budgets::External(Mutex::new(Box::new(budgets))),
+            journal,
+            (Medium::Disk, history),
+        ))
     }
 
     #[cfg(not(feature = "sqlite"))]
@@ -156,11 +168,10 @@ impl Store {
         origin: Origin,
         budgets: Budgets,
         journal: JournalSource,
-        connect_history: Connect,
+        (medium, connect): (Medium, Connect),
     ) -> Store {
-        let (journal, is_shared) = (Arc::new(journal), matches!(budgets, Budgets::External(_)));
-        let clock = system_clock(origin.clone());
-        let history = History::new(names.clone(), connect_history, Arc::clone(&journal), clock, is_shared);
+        let (journal, clock) = (Arc::new(journal), system_clock(origin.clone()));
+        let history = History::new(names.clone(), connect, medium, &journal, clock);
         let [name, url] = names;
         let (last_refusal, steady, limiters) = (Arc::new(i64::MIN.into()), Origin::default(), 0.into());
         Store(Arc::new(StoreState {

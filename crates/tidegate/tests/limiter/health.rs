@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tidegate::{Call, Limiter, Pool, Priority, Problem, ProblemKind, Reply, Verdict};
+use tidegate::{Call, Limiter, Pool, Priority, Problem, ProblemKind, Reply};
 
 use crate::bench::{Bench, any, cancel, candles, headers, millis, ok, order, secs};
 
@@ -211,7 +211,9 @@ fn a_pause_and_a_learned_limit_are_problems_of_lesser_severity() {
     assert_eq!(only_text(&bench), "On binance, pool `weight` has a limit of 1200, where 6000 is configured.");
     assert_eq!(problems(&bench)[0].severity.as_str(), "info");
 
-    let bench = Bench::with(Pool::sliding(100, secs(60)));
-    bench.take(any()).finish(Reply::of(Verdict::RateLimited).retry_after(secs(5)));
-    assert_eq!((kinds(&bench)[0], problems(&bench)[0].severity.as_str()), (ProblemKind::Paused, "warning"));
+    let bench = Bench::new(Limiter::builder("binance").bot("grid"));
+    bench.answer(candles(), 429, &[("retry-after", "5")], r#"{"code":-1003}"#);
+    let text = only_text(&bench);
+    assert!(text.starts_with("binance refused a call by bot `grid` for its rate, so pool"), "{text}");
+    assert_eq!(problems(&bench)[0].severity.as_str(), "warning");
 }

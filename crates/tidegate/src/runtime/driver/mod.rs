@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tidegate_core::scheduler::{Completion, Engine, Notice, Ticket, UrgentCall};
-use tidegate_core::{Error, Key, Ledger, Problem, Quote, Snapshot, Span, Time, VENUE_KEY, Venue};
+use tidegate_core::{Error, Key, Ledger, Problem, Quote, Snapshot, Span, Time, VENUE_KEY, Venue, title_of};
 
 use self::inbox::{Barrier, Inbox, Input};
 pub(crate) use self::waiting::Waiting;
@@ -240,7 +240,7 @@ impl Driver {
 
     fn log(&self, notices: Vec<Notice>) {
         for notice in notices {
-            tracing::warn!("{}: {}", self.name, notice.text);
+            tracing::warn!("{}: {}", title_of(&self.name), notice.text);
             self.sample_soon();
         }
     }

@@ -29,7 +29,7 @@ use self::history::RedisHistory;
 use self::journal::RedisJournal;
 use self::server::Server;
 use super::{Budgets, Store};
-use crate::history::Connect;
+use crate::history::{Connect, Medium};
 use crate::journal::JournalSource;
 use crate::runtime::fork::Work;
 use crate::runtime::spawn;
@@ -48,7 +48,13 @@ pub(super) fn locate(url: &str, base: &Path) -> Result<Store, Error> {
     let history: Connect = Box::new(move || Box::new(RedisHistory::new(&of_history)));
     let (names, origin) =
         ([server.address.to_string(), server.address.url.clone()], server.clock.origin.clone());
-    Ok(Store::new(names, origin, budgets, JournalSource::new(move || RedisJournal::open(&server)), history))
+    Ok(Store::new(
+        names,
+        origin,
+        budgets,
+        JournalSource::new(move || RedisJournal::open(&server)),
+        (Medium::Network, history),
+    ))
 }
 
 /// Starts a thread that runs `check` once a second, for as long as `target` lives.

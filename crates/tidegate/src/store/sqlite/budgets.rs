@@ -8,7 +8,7 @@ use tidegate_core::{Error, Time};
 
 use super::budgets_file::{self, BudgetsFile, IntegrityCheck};
 use super::connection::{self, FileId, is_locked, retry_while};
-use super::disposable::FileError;
+use super::disposable::{DELETION_TAKES, FileError};
 use super::transport::SqliteTransport;
 use crate::runtime::clock::Clock;
 use crate::runtime::fork::{Closable, closable};
@@ -21,8 +21,6 @@ const FILE_NAME: &str = "budgets.db";
 const START_TIMEOUT: Duration = Duration::from_millis(500);
 /// Readers are locked out only for moments, as when another process recovers the log.
 const READ_TIMEOUT: Duration = Duration::from_millis(10);
-/// A folder is deleted one file at a time, and a new file in it would make the deletion fail.
-const DELETION_TAKES: Duration = Duration::from_millis(20);
 /// Expired records are looked for among so many at a time, so that no step takes longer in a large store.
 const PRUNED_AT_ONCE: u32 = 2_000;
 const PRUNE_EVERY: Duration = Duration::from_secs(1);

@@ -2,6 +2,7 @@
 //! set aside when it is damaged.
 
 use std::path::Path;
+use std::time::Duration;
 use std::{fs, io};
 
 use rusqlite::{Connection, ErrorCode};
@@ -11,6 +12,8 @@ use super::connection::{self, FileId, FolderLock, Format, FormatMatch, LOG_SUFFI
 use crate::journal::file::beside;
 use crate::store::warn_loudly;
 
+/// A folder is deleted one file at a time, and a new file in it would make the deletion fail.
+pub(super) const DELETION_TAKES: Duration = Duration::from_millis(20);
 /// Only the latest damaged file is kept, so that a failing disk is not filled with them.
 const SET_ASIDE_SUFFIX: &str = ".damaged";
 

@@ -99,6 +99,9 @@ impl HistoryBackend for SqliteHistory {
     }
 
     fn swap(&mut self, records: &[Swap], now: UnixTime) -> Result<bool, Error> {
+        if !self.path.exists() && self.file.lock().is_some() {
+            std::thread::sleep(disposable::DELETION_TAKES);
+        }
         self.check_store_exists()?;
         let identity = FileId::of(&self.path);
         let swapped = self.with_connection(|connection| {
