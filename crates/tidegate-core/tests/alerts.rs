@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use tidegate_core::history::{Alert, AlertState, Delivery, EventLog, Source};
-use tidegate_core::{Problem, ProblemKind, Span, UnixTime};
+use tidegate_core::{Ledger, Problem, ProblemKind, Span, UnixTime};
 
 const RECEIVER: u64 = 7;
 
@@ -182,4 +182,15 @@ fn an_alert_on_its_way_when_the_store_returns_is_not_sent_again() {
     in_fallback.log.finish(RECEIVER, &alert, Delivery::Done, in_store.now);
     in_store.log.adopt(&in_fallback.log);
     assert_eq!(in_store.run(60), []);
+}
+
+#[test]
+fn a_ban_that_the_store_has_lost_ends_at_its_time_and_no_sooner() {
+    let mut rig = Rig::new([problem(ProblemKind::Banned, "").at("acme").lasting(Duration::from_secs(20))]);
+    assert_eq!(rig.run(1), [(ProblemKind::Banned, AlertState::Started)]);
+    let ended_after = (1..60).find(|_| {
+        rig.problems = rig.log.lost_bans("acme", &Ledger::default(), rig.now);
+        !rig.run(1).is_empty()
+    });
+    assert_eq!(ended_after, Some(21));
 }

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::alerts::{ALERTS_EXPIRE_AFTER, AlertState, Outbox, ReceiverId};
 use super::event::Event;
-use crate::report::problem::Problem;
+use crate::ledger::Ledger;
+use crate::report::problem::{Problem, ProblemKind};
 use crate::values::{Span, UnixTime};
 
 /// How often an event is marked as still going on.
@@ -88,6 +89,17 @@ impl EventLog {
                 self.displaced.push(entry.event);
             }
         }
+    }
+
+    /// The bans that are still to run out, if the ledger of this name has lost them, as in a restart of Redis. They count
+    /// among its problems until a process restores them. A ban that was lifted is not lost, since it stays on record.
+    pub fn lost_bans(&self, name: &str, ledger: &Ledger, now: UnixTime) -> Vec<Problem> {
+        let is_lost = |Entry { event, until, .. }: &&Entry| {
+            let is_running = event.kind == ProblemKind::Banned && event.ended.is_none() && now < *until;
+            is_running && event.venue.as_deref() == Some(name) && ledger.venue.bans.0.is_empty()
+        };
+        let problem = |entry: &Entry| entry.event.problem().lasting((entry.until - now).duration());
+        self.entries.iter().filter(is_lost).map(problem).collect()
     }
 
     /// Ends a source's events that are not among its problems.

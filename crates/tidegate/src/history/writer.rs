@@ -149,7 +149,7 @@ impl Writer {
         let sources =
             used.chain(round.reads_journal.then_some(Source::Journal)).chain(log.open_sources().cloned());
         for source in sources.collect::<BTreeSet<_>>() {
-            if let Some(problems) = self.sample(&source, history, &mut result) {
+            if let Some(problems) = self.sample(&source, (&log, now), history, &mut result) {
                 let problems: Vec<_> =
                     problems.into_iter().map(|problem| history.localize(problem)).collect();
                 log.observe(&source, &problems, now);
@@ -194,6 +194,7 @@ impl Writer {
     fn sample(
         &mut self,
         source: &Source,
+        (log, date): (&EventLog, UnixTime),
         history: &History,
         result: &mut RoundResult,
     ) -> Option<Vec<Problem>> {
@@ -212,7 +213,7 @@ impl Writer {
                 let pools = u32::try_from(snapshot.pools.len()).unwrap_or(u32::MAX);
                 result.pause = result.pause.max(turn).max(PAUSE_PER_POOL * pools);
                 result.has_seen_spending |= !snapshot.usage.is_empty();
-                problems = Some(snapshot.problems);
+                problems = Some([snapshot.problems, log.lost_bans(name, ledger, date)].concat());
             }),
         };
         self.is_store_silent |= read.is_err() && self.latest.1 != 0;
