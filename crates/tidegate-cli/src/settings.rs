@@ -46,7 +46,6 @@ impl Settings {
     }
 
     /// What chooses the store that [`locate_store`](Settings::locate_store) finds.
-    #[allow(dead_code, reason = "`doctor` shows it")]
     pub(crate) fn store_source(&self, config: &Config) -> StoreSource {
         if self.store.is_some() { StoreSource::Flag } else { config.store_source() }
     }
