@@ -21,7 +21,7 @@ from .baseline import Fact
 from .program import named_in, output
 
 # The keys of these objects are data, such as the names of pools.
-MAPS = {"costs", "recent_spent", "refusals", "replies", "serves", "spent"}
+MAPS = {"costs", "details", "recent_spent", "refusals", "replies", "serves", "spent"}
 # These metric labels have a fixed set of values, unlike one such as `pool`.
 OWN_LABELS = {"fate", "would"}
 BOOK = "/binance@bot/api/v3/depth?symbol=BTCUSDT"
@@ -101,6 +101,7 @@ def _provoke(gateway: Gateway, venue: Simulator, seen: Seen) -> None:
     venue.ban(300)
     call(BOOK)
     call(BOOK)
+    eventually("the ban is recorded", lambda: gateway.ask("GET", "/status")["events"])
 
 
 def _read_pages(gateway: Gateway, seen: Seen) -> None:
@@ -126,8 +127,10 @@ def _read_commands(store: str, seen: Seen) -> None:
     for name, arguments in commands.items():
         document = json.loads(output(*name.split(), *arguments, "--json", "--store", store))
         # These lists have the same fields as in /status, and their contents depend on timing.
-        document |= {key: [] for key in ("venues", "in_doubt") if key in document}
+        document |= {key: [] for key in ("venues", "in_doubt", "problems", "events") if key in document}
         seen.documents.append((name.replace(" ", "-"), document))
+    lines = output("events", "--json", "--store", store).splitlines()
+    seen.documents += [("events", json.loads(line)) for line in lines]
 
 
 def _send(gateway: Gateway, target: str, headers: dict[str, str] | None) -> http.client.HTTPConnection:

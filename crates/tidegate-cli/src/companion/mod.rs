@@ -145,7 +145,9 @@ async fn serve(
             ProxySettings { certificate: None, ..proxy.clone() },
             Box::new(|_: Option<&str>| None),
         )?;
-        Ok::<_, Failure>((Gateway::companion(&Config::default(), Store::memory(), companion)?, None, None))
+        // `run` has put the store in a variable, so `status` and the other processes' alerts still hear of this.
+        let store = Config::default().open_store().unwrap_or_else(|_| Store::memory());
+        Ok::<_, Failure>((Gateway::companion(&Config::default(), store, companion)?, None, None))
     })?;
 
     tokio::task::spawn_blocking(load_usual_roots);
