@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+#[cfg(feature = "sqlite")]
 use parking_lot::Mutex;
 use tidegate_core::scheduler::Notice;
 use tidegate_core::{Error, ErrorKind};
