@@ -1,0 +1,1 @@
+"""What `tidegate setup` prints is run, as it is, by real clients through the gateway."""
