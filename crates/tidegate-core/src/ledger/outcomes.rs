@@ -127,7 +127,7 @@ impl Outcomes {
         // A bot that called often and has now stopped is not waited for as long as one that calls seldom.
         let is_frequent = self.sent() + self.refused() >= u64::from(3 * FEWEST_IN_A_STEP);
         self.runs.retain_mut(|run| {
-            run.ticks_since += 1;
+            run.ticks_since = run.ticks_since.saturating_add(1);
             let is_brief = is_frequent || matches!(run.latest, Fault::HeldExit(_));
             run.count.total() > 0 && run.ticks_since < if is_brief { 3 } else { MOST_TICKS }
         });
