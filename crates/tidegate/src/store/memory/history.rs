@@ -41,7 +41,9 @@ impl HistoryBackend for MemoryHistory {
 
     fn inspect(&mut self, ledger: &str, inspect: &mut dyn FnMut(&mut Ledger)) -> Result<(), Error> {
         let ledger = self.ledgers.lock().get(ledger).cloned().unwrap_or_default();
-        inspect(&mut ledger.lock());
+        // Calls wait for the ledger's lock, and copying is far quicker than describing.
+        let mut copy = ledger.lock().clone();
+        inspect(&mut copy);
         Ok(())
     }
 }
