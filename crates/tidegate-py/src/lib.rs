@@ -42,7 +42,7 @@ mod _native {
         outcome::Outcome,
         pending::{LoopWaker, Pending},
         prepared::Prepared,
-        process::{after_fork, before_fork, process_id, run_program},
+        process::{after_fork, before_fork, finish_histories, process_id, run_program},
         search::{Doubt, Placement, SearchPlan},
         socket::{Message, Socket},
         venues::Venues,

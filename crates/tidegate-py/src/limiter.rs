@@ -41,13 +41,6 @@ impl Store {
     fn secret_url(&self) -> PyResult<&str> {
         Ok(self.0.get()?.secret_url())
     }
-
-    /// For a process that is ending: writes the history, and gives its alerts a moment to be sent.
-    fn finish(&self, py: Python<'_>) {
-        if let Some(store) = self.0.here() {
-            py.detach(|| store.history().finish());
-        }
-    }
 }
 
 #[pyclass(frozen, module = "tidegate._native")]

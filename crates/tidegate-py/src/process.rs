@@ -84,6 +84,12 @@ pub(crate) fn after_fork() {
     fork::after();
 }
 
+/// For a process that is ending: writes the history of each store, and gives the alerts a moment to be sent.
+#[pyfunction]
+pub(crate) fn finish_histories(py: Python<'_>) {
+    py.detach(tidegate::embed::finish_histories);
+}
+
 #[pyfunction]
 pub(crate) fn run_program(py: Python<'_>, arguments: Vec<OsString>, own_command: Vec<OsString>) -> u8 {
     py.detach(|| tidegate_cli::main(arguments, &tidegate_cli::Program(own_command)))

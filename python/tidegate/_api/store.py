@@ -2,7 +2,7 @@
 
 from .. import _native
 from .._native import Config
-from .._runtime.process import PerProcess, finish_at_exit, log_warnings
+from .._runtime.process import PerProcess, log_warnings
 from .errors import check_type
 
 
@@ -30,4 +30,3 @@ class Store:
             return store
 
         self._native = PerProcess(connect)
-        finish_at_exit(self._native)

@@ -75,18 +75,12 @@ def log_warnings() -> None:
 
 
 _to_flush: "weakref.WeakSet[PerProcess[_native.Limiter] | PerProcess[_native.Watch]]" = weakref.WeakSet()
-_to_finish: "weakref.WeakSet[PerProcess[_native.Store]]" = weakref.WeakSet()
 _flushing_workers: dict[object, object] = {}
 
 
 def flush_at_exit(value: PerProcess[_native.Limiter] | PerProcess[_native.Watch]) -> None:
     with _building:
         _to_flush.add(value)
-
-
-def finish_at_exit(store: PerProcess[_native.Store]) -> None:
-    with _building:
-        _to_finish.add(store)
 
 
 def flush_at_workers_exit() -> None:
@@ -97,11 +91,10 @@ def flush_at_workers_exit() -> None:
 
 def _flush_all() -> None:
     with _building:
-        values, stores = list(_to_flush), list(_to_finish)
+        values = list(_to_flush)
     for value in values:
         value.latest().flush()
-    for store in stores:
-        store.latest().finish()
+    _native.finish_histories()
     log_warnings()
 
 

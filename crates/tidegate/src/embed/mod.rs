@@ -24,7 +24,7 @@ pub use self::watch::{Listener, PlacementHandle, Watch, WatchedOrder};
 pub use crate::config::StoreSource;
 #[cfg(feature = "feed")]
 pub use crate::feed::FeedItem;
-pub use crate::history::{History, Observer, Receiver, VenueUse};
+pub use crate::history::{History, Observer, Receiver, VenueUse, finish_histories};
 pub use crate::limiter::WaitMode;
 #[cfg(feature = "alerts")]
 pub use crate::notify::HttpReceiver;

@@ -8,8 +8,10 @@ use tidegate_core::Problem;
 use tidegate_core::history::ReceiverId;
 
 use super::alerts::{Receiver, SentAlert};
+use super::finish::Finishes;
 use super::writer::{Round, RoundResult, Writer};
 use super::{History, Medium};
+use crate::journal::JournalSource;
 use crate::runtime::driver::Driver;
 use crate::runtime::fork::Work;
 use crate::runtime::{lock, spawn};
@@ -26,10 +28,8 @@ const READ_JOURNAL_EVERY: Duration = Duration::from_secs(3);
 /// Reading the journal parses every open order, so one with very many is read less often.
 const PAUSE_PER_JOURNAL_ENTRY: Duration = Duration::from_millis(2);
 const WRITE_USAGE_EVERY: Duration = Duration::from_secs(30);
-/// How long a process that is ending waits for its last round and its alerts.
-const FINISH_TIMEOUT: Duration = Duration::from_secs(3);
-/// The same where it has no alerts to send, and the store is a server that may be hanging.
-const FINISH_TIMEOUT_FOR_A_SERVER: Duration = Duration::from_millis(500);
+/// How many problems of its own one process can report at once.
+const MOST_REPORTED: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Inbox {
@@ -37,9 +37,11 @@ pub(super) struct Inbox {
     pub(super) is_observed: bool,
     /// The venues that this process has called, for the observer.
     pub(super) uses: Vec<super::VenueUse>,
-    has_thread: bool,
-    /// Whether the store has been dropped, and so the thread is to end after its last round.
-    is_closing: bool,
+    pub(super) has_thread: bool,
+    /// Once the store has been dropped, the thread ends as soon as it has finished, and by this time at the latest.
+    pub(super) ends_by: Option<Instant>,
+    /// Keeps the journal of a dropped store open for the last round, where the drop does not wait for that round.
+    pub(super) kept_journal: Option<Arc<JournalSource>>,
     /// Whether the next round should not wait for its usual time.
     pub(super) is_urgent: bool,
     /// The limiters, each with the count of its calls when it was last looked at.
@@ -51,13 +53,12 @@ pub(super) struct Inbox {
     usage_due: Option<Instant>,
     /// The problems that this process reports in every round, and those that it reports once.
     pub(super) standing: Vec<Problem>,
-    pub(super) passing: Vec<Problem>,
+    passing: Vec<Problem>,
     pub(super) receivers: Vec<Arc<dyn Receiver>>,
     pub(super) sending: BTreeSet<ReceiverId>,
     pub(super) sent: Vec<SentAlert>,
     pub(super) next_warning: BTreeMap<ReceiverId, Instant>,
-    /// How many times [`History::finish`] has been called, and how many of those calls have had all that they wait for.
-    finishes: (u64, u64),
+    pub(super) finishes: Finishes,
 }
 
 impl Inbox {
@@ -74,8 +75,22 @@ impl Inbox {
         self.in_use.insert(ledger.to_owned(), Instant::now() + IN_USE_FOR);
     }
 
+    pub(super) fn report(&mut self, problem: Problem) {
+        let list = if problem.ends_in.is_some() { &mut self.passing } else { &mut self.standing };
+        if list.len() < MOST_REPORTED && !list.iter().any(|known| known.is_same(&problem)) {
+            list.push(problem);
+            self.is_urgent = true;
+        }
+    }
+
+    /// Has the next round start at once, and leave nothing for later.
+    pub(super) fn request_finish(&mut self) {
+        self.finishes.requested += 1;
+        (self.is_urgent, self.journal_due, self.usage_due) = (true, None, None);
+    }
+
     fn is_finishing(&self) -> bool {
-        self.finishes.0 > self.finishes.1
+        self.finishes.is_pending()
     }
 }
 
@@ -84,46 +99,13 @@ impl History {
     pub(super) fn update<T>(&self, change: impl FnOnce(&mut Inbox) -> T) -> T {
         let mut inbox = lock(&self.shared.inbox);
         let result = change(&mut inbox);
-        if inbox.is_on && !inbox.has_thread && !inbox.is_closing {
+        if inbox.is_on && !inbox.has_thread && inbox.ends_by.is_none() {
+            self.finish_at_exit();
             let history = self.clone();
             inbox.has_thread = spawn("tidegate-history", move || history.run()).is_ok();
         }
         self.shared.changed.notify_all();
         result
-    }
-
-    /// For a process that is about to end: records what is pending, ends the problems that it has reported, and gives
-    /// its alerts a few seconds to be sent. An alert that is still unsent then is left to the store's other processes.
-    pub fn finish(&self) {
-        self.finish_with(|_| {});
-    }
-
-    fn finish_with(&self, change: impl FnOnce(&mut Inbox)) {
-        let mut inbox = lock(&self.shared.inbox);
-        change(&mut inbox);
-        if !inbox.has_thread {
-            return;
-        }
-        let is_brief = inbox.receivers.is_empty() && self.shared.medium == Medium::Network;
-        let timeout = if is_brief { FINISH_TIMEOUT_FOR_A_SERVER } else { FINISH_TIMEOUT };
-        (inbox.finishes.0, inbox.is_urgent, inbox.usage_due) = (inbox.finishes.0 + 1, true, None);
-        self.shared.changed.notify_all();
-        let wanted = inbox.finishes.0;
-        let waited =
-            self.shared.changed.wait_timeout_while(inbox, timeout, |inbox| inbox.finishes.1 < wanted);
-        let (mut inbox, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        inbox.finishes.1 = inbox.finishes.1.max(wanted);
-    }
-
-    /// [`finish`](History::finish), for a store that is dropped. The connections are closed, and the thread ends.
-    pub(crate) fn close(&self) {
-        self.finish_with(|inbox| inbox.is_closing = true);
-        self.shared.changed.notify_all();
-        // A thread that is still waiting for the store closes its connection itself.
-        drop((
-            self.shared.writer.try_lock().map(|mut writer| writer.take()),
-            lock(&self.shared.reader).take(),
-        ));
     }
 
     /// Samples a ledger now, on this thread. That is how a limiter on a test's clock, which has no background, records
@@ -149,19 +131,24 @@ impl History {
             let started = Instant::now();
             let _work = Work::begin_after_forks();
             self.run_observer();
-            let Some((round, finishes)) = self.plan(usual_at <= started) else { continue };
+            let Some((round, finish)) = self.plan(usual_at <= started) else { continue };
             let result = self.perform(&round);
             let ended = Instant::now();
             usual_at = started + result.pause;
             earliest = ended + ((ended - started) * REST_PER_ROUND).clamp(LEAST_REST, MOST_REST);
-            self.conclude(round, result, finishes);
+            self.conclude(round, result, finish);
         }
-        // The last owner of a store closes its connections, which must not happen during a fork.
+        // Connections must not be closed during a fork.
         let _work = Work::begin();
+        self.shared.disconnect();
+        self.update(|inbox| {
+            inbox.has_thread = false;
+            inbox.kept_journal.take()
+        });
         drop(self);
     }
 
-    /// Waits for the next tick, or for something urgent. Returns false once the store has been dropped.
+    /// Waits for the next tick, or for something urgent. Returns false once the thread is to end.
     fn wait(&self, earliest: Instant) -> bool {
         let (tick, mut inbox) = (Instant::now() + TICK, lock(&self.shared.inbox));
         loop {
@@ -171,7 +158,7 @@ impl History {
                 _ => earliest,
             };
             let sleep = due.saturating_duration_since(Instant::now());
-            let is_over = inbox.is_closing && !inbox.is_finishing();
+            let is_over = inbox.ends_by.is_some_and(|end| !inbox.is_finishing() || end <= Instant::now());
             if is_over || sleep.is_zero() {
                 return !is_over;
             }
@@ -179,7 +166,7 @@ impl History {
         }
     }
 
-    /// The round that is due, if any is, and the count of finishes that it serves.
+    /// The round that is due, if any is, and the latest request to finish that it serves.
     fn plan(&self, is_usual_time: bool) -> Option<(Round, u64)> {
         let has_journal = self.shared.journal.upgrade().is_some_and(|journal| journal.is_open());
         let (now, mut guard) = (Instant::now(), lock(&self.shared.inbox));
@@ -197,19 +184,22 @@ impl History {
         if inbox.is_finishing() {
             inbox.passing.extend(inbox.standing.drain(..).map(|problem| problem.lasting(Duration::ZERO)));
         }
-        let is_journal_due = inbox.journal_due.is_none_or(|due| due <= now);
         let is_forced = std::mem::take(&mut inbox.is_urgent) || inbox.is_finishing();
         let is_idle = |receiver: &&Arc<dyn Receiver>| !inbox.sending.contains(&receiver.id());
+        // The next time is set before the round, so that a request which comes during the round is not overwritten.
+        let take_turn = |due: &mut Option<Instant>, every| {
+            due.is_none_or(|due| due <= now).then(|| *due = Some(now + every)).is_some()
+        };
         let round = (is_forced || is_usual_time).then(|| Round {
             ledgers: inbox.in_use.keys().cloned().collect(),
-            reads_journal: is_journal_due && has_journal,
-            writes_usage: inbox.usage_due.is_none_or(|due| due <= now),
+            reads_journal: has_journal && take_turn(&mut inbox.journal_due, READ_JOURNAL_EVERY),
+            writes_usage: take_turn(&mut inbox.usage_due, WRITE_USAGE_EVERY),
             reports: inbox.standing.iter().cloned().chain(inbox.passing.drain(..)).collect(),
             has_receivers: !inbox.receivers.is_empty(),
             receivers: inbox.receivers.iter().filter(is_idle).map(|receiver| receiver.id()).collect(),
             sent: std::mem::take(&mut inbox.sent),
         });
-        let finishes = inbox.finishes.0;
+        let finish = inbox.finishes.requested;
         drop(guard);
 
         let mut round = round?;
@@ -219,7 +209,7 @@ impl History {
                 round.reports.extend(problems);
             }
         }
-        Some((round, finishes))
+        Some((round, finish))
     }
 
     fn perform(&self, round: &Round) -> RoundResult {
@@ -230,7 +220,7 @@ impl History {
         work(lock(&self.shared.writer).get_or_insert_with(|| Writer::new(&self.shared)))
     }
 
-    fn conclude(&self, round: Round, result: RoundResult, finishes: u64) {
+    fn conclude(&self, round: Round, result: RoundResult, finish: u64) {
         for (id, alert) in result.alerts {
             let receiver =
                 lock(&self.shared.inbox).receivers.iter().find(|receiver| receiver.id() == id).cloned();
@@ -239,20 +229,62 @@ impl History {
             }
         }
         self.update(|inbox| {
-            let now = Instant::now();
             if result.has_failed {
                 inbox.sent.extend(round.sent);
+                for problem in round.reports.into_iter().filter(|problem| problem.ends_in.is_some()) {
+                    inbox.report(problem);
+                }
+                inbox.journal_due.take_if(|_| round.reads_journal);
+                return;
             }
-            if let Some(entries) = result.journal_entries {
-                inbox.journal_due = Some(now + READ_JOURNAL_EVERY + PAUSE_PER_JOURNAL_ENTRY * entries);
+            if let (Some(due), Some(entries)) = (&mut inbox.journal_due, result.journal_entries) {
+                *due = Instant::now() + READ_JOURNAL_EVERY + PAUSE_PER_JOURNAL_ENTRY * entries;
             }
             // Until some spending is on record, as in a process's first seconds, each round writes what there is.
-            if round.writes_usage && result.has_seen_spending && inbox.finishes.0 == finishes {
-                inbox.usage_due = Some(now + WRITE_USAGE_EVERY);
+            if round.writes_usage && !result.has_seen_spending {
+                inbox.usage_due = None;
             }
+            inbox.finishes.recorded = finish;
             if inbox.sending.is_empty() && inbox.sent.is_empty() && !result.has_more_alerts {
-                inbox.finishes.1 = inbox.finishes.1.max(finishes);
+                inbox.finishes.done = inbox.finishes.done.max(finish);
             }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tidegate_core::ProblemKind;
+
+    use super::*;
+    use crate::Store;
+
+    /// The history of a store in memory has no thread, so a test can take its steps.
+    fn next_round(history: &History, meanwhile: impl FnOnce(), result: RoundResult) -> (usize, bool) {
+        let (round, finish) = history.plan(true).unwrap();
+        let planned = (round.reports.len(), round.reads_journal);
+        meanwhile();
+        history.conclude(round, result, finish);
+        planned
+    }
+
+    #[test]
+    fn a_round_that_cannot_write_leaves_its_reports_to_the_next() {
+        let store = Store::memory();
+        store.history().report(Problem::new(ProblemKind::HeldExit, "", "Held.").lasting(TICK));
+        let reports = [true, false, false].map(|has_failed| {
+            next_round(store.history(), || {}, RoundResult { has_failed, ..RoundResult::default() }).0
+        });
+        assert_eq!(reports, [1, 1, 0]);
+    }
+
+    #[test]
+    fn the_journal_is_read_again_for_a_doubt_or_an_exit_that_comes_during_a_round() {
+        let store = Store::memory();
+        let (history, _journal) = (store.history(), store.open_journal().unwrap());
+        let steps: [&dyn Fn(); 4] =
+            [&|| history.read_journal_soon(), &|| history.update(Inbox::request_finish), &|| {}, &|| {}];
+        let read = || RoundResult { journal_entries: Some(100_000), ..RoundResult::default() };
+        assert_eq!(steps.map(|step| next_round(history, step, read()).1), [true, true, true, false]);
     }
 }

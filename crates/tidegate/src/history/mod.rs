@@ -6,6 +6,7 @@
 mod alerts;
 pub(crate) mod backend;
 mod background;
+mod finish;
 mod observer;
 mod reader;
 mod writer;
@@ -17,15 +18,13 @@ use tidegate_core::{Problem, shell_word};
 pub use self::alerts::Receiver;
 use self::backend::HistoryBackend;
 use self::background::Inbox;
+pub use self::finish::finish_histories;
 pub use self::observer::{Observer, VenueUse};
 use self::writer::Writer;
 use crate::journal::JournalSource;
 use crate::runtime::clock::Clock;
 use crate::runtime::driver::Driver;
 use crate::runtime::lock;
-
-/// How many problems of its own one process can report at once.
-const MOST_REPORTED: usize = 32;
 
 /// Makes a connection to the store's history. Nothing is opened until it is used.
 pub(crate) type Connect = Box<dyn Fn() -> Box<dyn HistoryBackend> + Send + Sync>;
@@ -111,13 +110,7 @@ impl History {
     /// Reports a problem that only this process can see. One that says when it ends is over then. Any other lasts until
     /// it is [withdrawn](History::withdraw), or the process ends.
     pub fn report(&self, problem: Problem) {
-        self.update(|inbox| {
-            let list = if problem.ends_in.is_some() { &mut inbox.passing } else { &mut inbox.standing };
-            if list.len() < MOST_REPORTED && !list.iter().any(|known| known.is_same(&problem)) {
-                list.push(problem);
-                inbox.is_urgent = true;
-            }
-        });
+        self.update(|inbox| inbox.report(problem));
     }
 
     /// Logs a problem with its advice, and [reports](History::report) it.
