@@ -194,3 +194,16 @@ fn a_ban_that_the_store_has_lost_ends_at_its_time_and_no_sooner() {
     });
     assert_eq!(ended_after, Some(21));
 }
+
+#[test]
+fn a_log_that_cannot_be_archived_stops_growing_and_keeps_its_rare_events() {
+    let Rig { mut log, mut now, .. } = Rig::new([]);
+    for number in 0..230 {
+        let kind = if number == 0 { ProblemKind::Banned } else { ProblemKind::OrderInDoubt };
+        now = now + Span::from(Duration::from_secs(60));
+        log.observe(&Source::Journal, &[problem(kind, number)], now);
+        log.trim(now);
+    }
+    let kinds: Vec<_> = log.events().map(|event| event.kind).collect();
+    assert_eq!((kinds.len(), kinds[0]), (201, ProblemKind::Banned));
+}

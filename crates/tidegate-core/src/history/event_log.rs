@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::alerts::{ALERTS_EXPIRE_AFTER, AlertState, Outbox, ReceiverId};
+use super::archive::Archive;
 use super::event::Event;
 use crate::ledger::Ledger;
 use crate::report::problem::{Problem, ProblemKind};
@@ -177,6 +178,17 @@ impl EventLog {
         };
         let retired = self.entries.extract_if(.., is_retired).map(|entry| entry.event);
         self.displaced.drain(..).chain(retired).collect()
+    }
+
+    /// Stands in for [`retire`](EventLog::retire) while the archive is out of reach. The events wait in the log, and
+    /// those that a day's archive would have no room for are lost.
+    pub fn trim(&mut self, now: UnixTime) {
+        self.displaced.clear();
+        let mut kept = Archive::default();
+        for entry in self.entries.iter().filter(|entry| entry.is_closed(now)) {
+            kept.add(entry.event.clone());
+        }
+        self.entries.retain(|entry| !entry.is_closed(now) || kept.0.contains(&entry.event));
     }
 
     /// Takes in the log that a process has kept elsewhere while its store was failing, or the other way round. An event

@@ -34,6 +34,12 @@ pub(crate) trait HistoryBackend: Debug + Send {
         Ok(true)
     }
 
+    /// Whether waiting for the store has just proved useless. A fork waits for the history's thread, so that thread
+    /// must not wait again.
+    fn is_silent(&self) -> bool {
+        false
+    }
+
     /// Shows `inspect` one of the store's ledgers.
     fn inspect(&mut self, ledger: &str, inspect: &mut dyn FnMut(&mut Ledger)) -> Result<(), Error>;
 }

@@ -13,7 +13,7 @@ mod writer;
 
 use std::sync::{Arc, Condvar, Mutex, Weak};
 
-use tidegate_core::{Problem, shell_word};
+use tidegate_core::{Error, ErrorKind, Problem, shell_word};
 
 pub use self::alerts::Receiver;
 use self::backend::HistoryBackend;
@@ -143,6 +143,11 @@ impl History {
     pub fn localize(&self, mut problem: Problem) -> Problem {
         problem.command = problem.command.map(|command| self.command_here(&command));
         problem
+    }
+
+    /// The error for a store that is not asked, because it [is silent](HistoryBackend::is_silent).
+    fn silence(&self) -> Error {
+        Error::new(ErrorKind::Store, format!("{} gives no answer", self.shared.name))
     }
 
     /// Has a limiter's ledger sampled whenever the limiter is in use.

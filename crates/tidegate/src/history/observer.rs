@@ -81,6 +81,9 @@ impl History {
     /// If the history cannot be read or written.
     pub fn claim_store_id(&self) -> Result<Option<u64>, Error> {
         self.with_reader(|backend| {
+            if backend.is_silent() {
+                return Err(self.silence());
+            }
             let mut transaction = Transaction::new(&self.clock);
             let StoreId(known) = transaction.get(backend, &self.clock, StoreId::KEY)?;
             transaction.put(StoreId::KEY, &StoreId(known.or_else(|| Some(unique_number()))), ID_LASTS);

@@ -24,7 +24,7 @@ const MOST_SECONDS_BETWEEN_SAMPLES: u64 = 10;
 /// A sample reads every pool, so a ledger with very many is sampled less often.
 const PAUSE_PER_POOL: Duration = Duration::from_millis(2);
 const PAUSE_WHILE_IDLE: Duration = Duration::from_secs(1);
-/// A fallback's log outlasts the renewals of its events, but is gone before a later outage.
+/// A fallback's log is gone before a later outage.
 const FALLBACK_LASTS: Duration = Duration::from_secs(120);
 
 /// What one round is to do.
@@ -63,8 +63,6 @@ pub(super) struct Writer {
     /// What the last round reported, and which must be withdrawn once it is missing.
     reported: Vec<Problem>,
     samples: UsageSamples,
-    /// Whether the store has proved out of reach in this round, so that it is not waited for again.
-    is_store_silent: bool,
     has_warned: bool,
 }
 
@@ -75,7 +73,6 @@ impl Writer {
             latest: Default::default(),
             reported: Vec::new(),
             samples: UsageSamples::default(),
-            is_store_silent: false,
             has_warned: false,
         }
     }
@@ -90,7 +87,6 @@ impl Writer {
         let is_in_step = self.reported.is_empty() && self.latest.1 == 0;
         let mut result = RoundResult { pause: PAUSE_WHILE_IDLE, ..RoundResult::default() };
         if has_news || round.has_receivers || !is_in_step {
-            self.is_store_silent = false;
             result =
                 self.update_somewhere(history, round).unwrap_or(RoundResult { has_failed: true, ..result });
         }
@@ -105,7 +101,7 @@ impl Writer {
         // Only alerts need the processes of a machine to agree, so one that sends none keeps the log in its own memory.
         let last = self.backends.len() - 1;
         let uses = |at: &usize| [0, last].contains(at) || round.has_receivers;
-        for at in (0..=last).filter(uses) {
+        for at in (usize::from(self.backends[0].is_silent())..=last).filter(uses) {
             match (0..MOST_TRIES).find_map(|_| self.update_log(at, history, round).transpose())? {
                 Ok(result) => return Some(result),
                 // A limiter that is cut off from the store has warned of that already.
@@ -136,7 +132,8 @@ impl Writer {
         let mut transaction = Transaction::new(clock);
         let mut log: EventLog = transaction.get(&mut *self.backends[at], clock, EventLog::KEY)?;
         let now = transaction.now;
-        if at != self.latest.1 {
+        // A fallback's log expires while nothing in it changes, as during a long ban.
+        if at != self.latest.1 || (at != 0 && log == EventLog::default()) {
             log.adopt(&self.latest.0);
         }
         if at < self.latest.1 {
@@ -175,6 +172,11 @@ impl Writer {
 
         if at == 0 {
             self.archive(log.retire(now), history, &mut transaction)?;
+        } else {
+            log.trim(now);
+        }
+        if self.backends[at].is_silent() {
+            return Err(history.silence());
         }
         transaction.put(
             EventLog::KEY,
@@ -201,7 +203,7 @@ impl Writer {
         let mut problems = None;
         let read = match source {
             Source::Process => return None,
-            _ if self.is_store_silent => return None,
+            _ if self.backends[0].is_silent() => return None,
             Source::Journal => history.journal_problems().map(|(found, entries)| {
                 (problems, result.journal_entries) = (Some(found), Some(entries));
             }),
@@ -216,8 +218,7 @@ impl Writer {
                 problems = Some([snapshot.problems, log.lost_bans(name, ledger, date)].concat());
             }),
         };
-        self.is_store_silent |= read.is_err() && self.latest.1 != 0;
-        problems
+        read.ok().and(problems)
     }
 
     fn archive(
@@ -254,7 +255,7 @@ impl Writer {
 
     fn write_usage(&mut self, history: &History) -> Result<(), Error> {
         let (backend, clock) = (&mut *self.backends[0], &history.clock);
-        if self.samples.0.is_empty() || !backend.has_room()? {
+        if self.samples.0.is_empty() || backend.is_silent() || !backend.has_room()? {
             return Ok(());
         }
         for _ in 0..MOST_TRIES + self.samples.0.len() {

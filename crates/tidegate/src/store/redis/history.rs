@@ -54,6 +54,10 @@ impl HistoryBackend for RedisHistory {
         Ok(figure("maxmemory") == 0 || figure("used_memory") < figure("maxmemory") / 2)
     }
 
+    fn is_silent(&self) -> bool {
+        self.budgets.0.server.is_silent()
+    }
+
     fn inspect(&mut self, ledger: &str, inspect: &mut dyn FnMut(&mut Ledger)) -> Result<(), Error> {
         let rows = self.budgets.read(ledger)?;
         inspect(&mut usable_ledger(&self.budgets.0.server.address.to_string(), &rows)?);

@@ -156,6 +156,31 @@ fn a_damaged_history_is_set_aside_and_costs_no_call() {
 }
 
 #[test]
+fn a_ban_is_one_event_however_long_the_history_cannot_be_written() {
+    let machine = Machine::sqlite();
+    let file = machine.file().with_file_name("history.db");
+    std::fs::create_dir_all(&file).unwrap();
+    let bench = machine.start(Limiter::builder("binance"));
+    ban(&bench);
+    for _ in 0..10 {
+        bench.limiter.record_history();
+        bench.clock.advance(secs(100));
+    }
+    std::fs::remove_dir(&file).unwrap();
+    assert_eq!(Vec::from_iter(events(&bench).iter().map(|event| event.kind)), [ProblemKind::Banned]);
+}
+
+#[test]
+fn a_redis_that_hangs_is_waited_for_once_and_not_for_each_record() {
+    let server = Server::plain();
+    let store = Store::locate(&server.url()).unwrap();
+    server.pause();
+    let errors = [(); 2].map(|()| store.history().claim_store_id().unwrap_err().to_string());
+    assert!(errors[0].contains("gave no answer in") && errors[1].ends_with("gives no answer"), "{errors:?}");
+    server.resume();
+}
+
+#[test]
 fn a_process_that_ends_at_once_leaves_its_ban_and_its_usage() {
     let (folder, server) = (Machine::sqlite(), Server::plain());
     for url in [folder.url.clone(), with_long_timeout(&server.url())] {
