@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::Write;
 
 use comfy_table::{Row, Table, presets};
+use tidegate::embed::is_layout_control;
 
 /// Prints a line. Unlike `println!`, it does not panic when the reader closes the pipe, as `head` does.
 pub(crate) fn print_line(line: impl Display) {
@@ -17,9 +18,9 @@ pub(crate) fn eprint_line(line: impl Display) {
 
 /// Escapes control characters, and those that break a line or reverse its direction. It does not shorten the text.
 pub(crate) fn escaped(text: &str) -> String {
-    let is_unsafe =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| if is_layout_control(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
 }
 
 /// Redraws the terminal with `text`, cut to the terminal's size so that the top stays in view.

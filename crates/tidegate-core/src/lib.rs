@@ -58,7 +58,7 @@ pub use crate::stream::feed::{ConnectionId, FeedAction, FeedRules, FeedSuperviso
 pub use crate::stream::inbound::{InboundMessage, TranslatedReply};
 pub use crate::stream::outbound::{MessageKind, OutboundMessage};
 pub use crate::stream::session::Session;
-pub use crate::values::names::{printable, shell_word};
+pub use crate::values::names::{is_layout_control, printable, shell_word};
 pub use crate::values::timeline::{Anchor, ClockOffset, Readings};
 pub use crate::values::{
     Backoff, BreakerState, Call, Circuit, CircuitRules, Error, ErrorKind, Health, Now, Outcome, Priority,

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::message::Message;
 use super::url::{ReceiverUrl, Service};
 use crate::report::problem::Severity;
+use crate::values::names::is_layout_control;
 
 /// The most bytes in each part of a message, once it is escaped. Together they keep within the smallest limit of any
 /// service, which is Discord's 2,000 characters.
@@ -84,11 +85,6 @@ impl Lines {
             .map(|command| if is_safe(command) { command } else { "tidegate events" });
         Lines { body, command: command.map(str::to_owned), footer: line(&message.footer, LONGEST_FOOTER) }
     }
-}
-
-/// Whether a character could start a line or turn the direction of the text, and so pass a name off as Tidegate's words.
-fn is_layout_control(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 fn verbatim(c: char, line: &mut String) {

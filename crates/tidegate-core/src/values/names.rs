@@ -45,6 +45,11 @@ pub(crate) fn suggest<'a>(given: &str, choices: impl IntoIterator<Item = &'a str
     }
 }
 
+/// Whether a character could start a line or turn the direction of the text, and so pass a name off as Tidegate's words.
+pub fn is_layout_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Shortens untrusted text and escapes its control characters, so that it can go into a message.
 pub fn printable(text: &str) -> String {
     const LONGEST: usize = 120;

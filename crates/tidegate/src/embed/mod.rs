@@ -12,8 +12,8 @@ pub(crate) mod watch;
 pub use tidegate_core::{
     Access, Answer, Answers, AuditSettings, Clients, Config, Cost, Defaults, GatewaySettings, HostUse, Hosts,
     KeptCandles, Key, MessageKind, OutboundMessage, Quote, ReceiverUrl, SendFailure, SendTime, Series,
-    Sharing, Span, StreamEndpoint, Tail, UnixTime, Venue, checked_name, is_same_id, printable, proxy_label,
-    shell_word, shows_order,
+    Sharing, Span, StreamEndpoint, Tail, UnixTime, Venue, checked_name, is_layout_control, is_same_id,
+    printable, proxy_label, shell_word, shows_order,
 };
 pub use tidegate_core::{Comparison, Probe, history, journal};
 
