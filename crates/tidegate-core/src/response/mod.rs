@@ -35,7 +35,7 @@ pub struct ParsedReply {
     pub(crate) health: Health,
     pub(crate) has_error_status: bool,
     pub(crate) charges: PerCharge<ParsedCharge>,
-    /// The HTTP status and the venue's first error code, unless the call succeeded.
+    /// The HTTP status and the venue's first error code, unless the call succeeded or the error is routine.
     pub(crate) error: Option<(Option<u16>, Option<String>)>,
     pub(crate) stamp: Option<Stamp>,
     /// Our wall clock when the reply was read.
@@ -134,12 +134,17 @@ impl Quote {
             states_a_limit: stop.as_ref().is_some_and(Stop::binds_every_bot),
             items: items.iter().map(|item| item.verdict).collect(),
         };
+        let is_routine = classes()
+            .find(|class| class.verdict == verdict)
+            .and_then(|class| class.rule)
+            .is_some_and(|rule| rule.routine);
         let parsed = ParsedReply {
             verdict,
             health: if classes().any(|class| class.is_outage) { Health::Down } else { Health::Up },
             has_error_status: parts.summary.status.is_some_and(|status| status >= 400),
             charges: self.charges.iter().map(read_charge).collect(),
-            error: (verdict != Verdict::Ok).then(|| (parts.summary.status, parts.summary.error_code())),
+            error: (verdict != Verdict::Ok && !is_routine)
+                .then(|| (parts.summary.status, parts.summary.error_code())),
             stamp: parts.stamp.filter(|_| parts.is_fresh),
             wall,
             stop,

@@ -25,6 +25,7 @@ const KEYS: &[&str] = &[
     "guess",
     "tolerated",
     "outage",
+    "routine",
 ];
 
 /// Which calls a ban stops.
@@ -57,6 +58,8 @@ pub(crate) struct ReplyRule {
     pub(crate) tolerated: Option<u32>,
     /// Overrides whether the reply counts towards the circuit breakers.
     pub(super) outage: Option<bool>,
+    /// Whether healthy bots get this error all day, so that the health summary must not count it.
+    pub(crate) routine: bool,
 }
 
 impl ReplyRule {
@@ -79,6 +82,7 @@ impl ReplyRule {
             guess: node.read("guess", Node::flag)?.unwrap_or(false),
             tolerated: node.read("tolerated", |count| count.count_up_to(100))?,
             outage: node.read("outage", Node::flag)?,
+            routine: node.read("routine", Node::flag)?.unwrap_or(false),
         };
         if rule.statuses.is_empty()
             && rule.codes.is_empty()

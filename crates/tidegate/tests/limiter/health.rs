@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tidegate::{Call, Limiter, Pool, Priority, Problem, ProblemKind, Reply};
+use tidegate::{Call, Limiter, Pool, Priority, Problem, ProblemKind, Reply, Verdict};
 
 use crate::bench::{Bench, any, cancel, candles, headers, millis, ok, order, secs};
 
@@ -44,6 +44,31 @@ fn everyday_failures_are_no_problem() {
         reject(&bench, order(&number.to_string()), status, body);
         reject(&bench, cancel("filled"), 400, r#"{"code":-2011,"msg":"Unknown order sent."}"#);
         assert_eq!(problems(&bench), []);
+    }
+}
+
+/// freqtrade sets the margin type and the leverage before each order, and a market maker's quotes often cross the book.
+#[test]
+fn a_setting_that_is_unchanged_and_a_post_only_order_that_would_trade_are_no_problem() {
+    let unchanged = r#"{"code":-4046,"msg":"No need to change margin type."}"#;
+    let crossing = r#"{"code":-2010,"msg":"Order would immediately match and take."}"#;
+    let not_modified = r#"{"retCode":110043,"retMsg":"leverage not modified"}"#;
+    let would_execute = r#"{"result":"success","sendStatus":{"status":"postWouldExecute"}}"#;
+    for (venue, path, status, body) in [
+        ("binance-usdm", "/fapi/v1/marginType", 400, unchanged),
+        ("binance-usdm", "/fapi/v1/order", 400, r#"{"code":-5022}"#),
+        ("binance", "/api/v3/order", 400, crossing),
+        ("bybit", "/v5/position/set-leverage", 200, not_modified),
+        ("gate", "/api/v4/spot/orders", 400, r#"{"label":"POC_FILL_IMMEDIATELY"}"#),
+        ("kraken-futures", "/derivatives/api/v3/sendorder", 200, would_execute),
+    ] {
+        let bench = Bench::new(Limiter::builder(venue));
+        for price in 1..=6 {
+            let outcome = bench.answer(Call::post(format!("{path}?price={price}")), status, &[], body);
+            assert_eq!(outcome.verdict(), Verdict::Permanent, "{body}");
+            bench.clock.advance(secs(1));
+        }
+        assert_eq!(problems(&bench), [], "{body}");
     }
 }
 
