@@ -73,6 +73,8 @@ impl Event {
         let quiet = match self.kind {
             ProblemKind::Orphan | ProblemKind::OrderInDoubt | ProblemKind::Banned => Span::ZERO,
             ProblemKind::Outage | ProblemKind::StoreFailing => Span::secs(10),
+            // A budget that is too small runs out again in each window.
+            ProblemKind::CallsRefused | ProblemKind::Paused => Span::secs(300),
             _ if self.is_standing() => Span::secs(86_400),
             _ => Span::secs(30),
         };

@@ -196,6 +196,20 @@ fn a_ban_is_one_problem_however_many_calls_meet_it_and_names_who_spent_most() {
 }
 
 #[test]
+fn a_pause_in_every_minute_is_one_event() {
+    let bench = Bench::new(Limiter::builder("binance"));
+    for _ in 0..10 {
+        bench.answer(candles(), 429, &[("retry-after", "5")], r#"{"code":-1003}"#);
+        for _ in 0..6 {
+            bench.limiter.record_history();
+            bench.clock.advance(secs(10));
+        }
+    }
+    let events = bench.limiter.record_history().events(secs(3_600)).unwrap();
+    assert_eq!(events.iter().filter(|event| event.kind == ProblemKind::Paused).count(), 1, "{events:#?}");
+}
+
+#[test]
 fn an_exit_that_waits_or_is_refused_is_a_problem() {
     let exit = || any().priority(Priority::Exit).bot("grid");
     let bench = Bench::with(Pool::sliding(1, secs(10)));

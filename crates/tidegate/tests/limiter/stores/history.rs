@@ -111,16 +111,16 @@ fn usage_is_counted_once_however_many_processes_sample_it_and_is_kept_for_a_week
 fn old_records_are_deleted_and_a_flood_of_one_kind_leaves_the_others() {
     let machine = Machine::sqlite();
     let bench = machine.start(Limiter::builder("binance"));
-    ban(&bench);
+    bench.answer(candles(), 429, &[("retry-after", "1")], r#"{"code":-1003}"#);
     events(&bench);
     for _ in 0..400 {
         machine.clock.advance(secs(125));
-        bench.answer(candles(), 429, &[("retry-after", "1")], r#"{"code":-1003}"#);
+        ban(&bench);
         bench.limiter.record_history();
     }
     machine.clock.advance(secs(7_200));
     let kinds: Vec<_> = events(&bench).iter().map(|event| event.kind).collect();
-    assert_eq!((kinds.len(), kinds[0]), (200, ProblemKind::Banned));
+    assert_eq!((kinds.len(), kinds[0]), (200, ProblemKind::Paused));
 
     machine.clock.advance(secs(32 * DAY));
     ok(bench.take(candles()));
