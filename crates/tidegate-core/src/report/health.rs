@@ -10,6 +10,8 @@ use crate::values::names::shell_word;
 use crate::values::{ErrorKind, Priority, Span, Time, Verdict};
 
 const UNAVAILABLE_FOR_LEGAL_REASONS: u16 = 451;
+/// Nobody is blamed for a ban who has spent less than this share of a pool's limit.
+const LEAST_BLAMED_SHARE: f64 = 0.1;
 
 struct Findings<'a> {
     snapshot: &'a Snapshot,
@@ -67,7 +69,8 @@ impl Findings<'_> {
     /// The call that meets a ban is often not the one to blame, so this says who had used the fullest pool.
     fn heaviest_user(&self, banned_bot: Option<&str>) -> Option<String> {
         let pool = self.snapshot.pools.iter().max_by(|a, b| a.fullness().total_cmp(&b.fullness()))?;
-        if pool.outside * 2.0 > pool.used {
+        let least = pool.limit * LEAST_BLAMED_SHARE;
+        if pool.outside * 2.0 > pool.used.max(least) {
             return Some(format!(". Most of the use of pool `{}` came from outside Tidegate", pool.name));
         }
         let mut spent = BTreeMap::<&str, f64>::new();
@@ -76,7 +79,8 @@ impl Findings<'_> {
         }
         let own = banned_bot.and_then(|bot| spent.get(bot)).copied().unwrap_or_default();
         let (bot, most) = spent.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        (most > own * 2.0).then(|| format!(". Bot `{bot}` had spent the most of pool `{}`", pool.name))
+        (most > least.max(own * 2.0))
+            .then(|| format!(". Bot `{bot}` had spent the most of pool `{}`", pool.name))
     }
 
     fn held_exit(&self) -> Option<Problem> {

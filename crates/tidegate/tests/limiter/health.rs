@@ -182,7 +182,7 @@ fn refusals_show_with_their_cause_and_through_the_calls_that_pass_between_them()
 fn a_ban_is_one_problem_however_many_calls_meet_it_and_names_who_spent_most() {
     let bench = Bench::new(Limiter::builder("binance-usdm"));
     let read = |bot: &str| Call::get("/fapi/v1/klines?symbol=BTCUSDT").bot(bot);
-    (0..20).for_each(|_| ok(bench.take(read("backfill"))));
+    (0..60).for_each(|_| ok(bench.take(read("backfill"))));
     let out: Vec<_> = (0..5).map(|_| bench.take(Call::delete("/fapi/v1/order").bot("grid"))).collect();
     for permit in out {
         bench.finish(permit, 418, &[("retry-after", "120")], r#"{"code":-1003}"#);
@@ -193,6 +193,14 @@ fn a_ban_is_one_problem_however_many_calls_meet_it_and_names_who_spent_most() {
     assert_eq!(only_text(&bench), text);
     bench.limiter.resume().unwrap();
     assert_eq!(problems(&bench), []);
+}
+
+#[test]
+fn a_bot_that_has_spent_little_is_not_blamed_for_a_ban() {
+    let bench = Bench::binance();
+    (0..10).for_each(|_| ok(bench.take(candles().bot("quiet"))));
+    bench.answer(candles().bot("grid"), 418, &[("retry-after", "120")], r#"{"code":-1003}"#);
+    assert_eq!(only_text(&bench), "binance has banned ip=default for 2m, after a call by bot `grid`.");
 }
 
 #[test]
