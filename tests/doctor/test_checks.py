@@ -49,7 +49,8 @@ def test_a_wrong_config_and_a_store_that_is_down_are_both_reported_without_secre
     monkeypatch.setenv("TIDEGATE_STORE", harness.closed_url().replace("http://", "redis://:hunter2@"))
     report = doctor()
     assert "tidegate.toml:2" in report.one("config", "problem")["text"]
-    assert "chosen by TIDEGATE_STORE. It cannot be used" in report.one("store", "problem")["text"]
+    text = report.one("store", "problem")["text"]
+    assert re.search(r"chosen by TIDEGATE_STORE. It cannot be used: \S+ refuses connections", text)
     assert report.one("bots", "ok") and "hunter2" not in report.output
 
 
@@ -131,6 +132,28 @@ def test_a_ban_a_lost_order_and_outside_traffic_are_reported(spot, tmp_path):
         "60 of the 60 used in pool `calls`" in it["text"] for it in report.of("unprotected", "warning")
     )
     assert report.one("room", "ok")["details"] == {"estimate": "unknown", "more_bots": None}
+
+
+def test_a_ban_that_has_ended_is_named_beside_the_all_clear():
+    limiter = package.Limiter("binance", upstream=harness.closed_url())
+    with limiter.acquire("GET", "/api/v3/time") as permit:
+        permit.finish(418, {"Retry-After": "300"}, b"")
+    eventually(lambda: events("banned"))
+    limiter.resume()
+    eventually(lambda: events("banned")[0]["ended"])
+    assert '`tidegate events` lists "Banned"' in doctor().one("health", "ok")["text"]
+
+
+def test_receivers_that_a_folder_turns_off_are_not_asked_for_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    (tmp_path / "tidegate").mkdir()
+    (tmp_path / "tidegate/tidegate.toml").write_text(f'notify = ["{harness.closed_url()}/hook"]')
+    Path("tidegate.toml").write_text("notify = []")
+    assert doctor().one("alerts", "warning")["cure"].startswith("Remove `notify = []` from ")
+
+
+def test_no_events_are_claimed_for_longer_than_they_are_kept():
+    assert tidegate("events", "--since", "90d").stdout.endswith(" in the last 30d.\n")
 
 
 def test_a_run_that_cannot_protect_its_bot_is_an_event_for_as_long_as_the_bot_runs():

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 use tidegate::embed::Span;
+use tidegate::embed::history::EVENTS_KEPT_FOR;
 
 use crate::output::{escaped, print_line};
 use crate::settings::Settings;
@@ -33,7 +34,7 @@ pub(crate) fn list(args: &Args, settings: &Settings) -> Result<(), Failure> {
         print_line(if args.json { event.json().to_string() } else { describe(&event.json()) });
     }
     if events.is_empty() && !args.json {
-        print_line(format!("No events on {store} in the last {}.", args.since));
+        print_line(format!("No events on {store} in the last {}.", args.since.min(EVENTS_KEPT_FOR)));
     }
     if let Some(directions) = demo::directions().filter(|_| !args.json) {
         print_line(format!("\n{directions}"));

@@ -1,5 +1,7 @@
 //! Says where alerts go, and sends a test alert on request.
 
+use std::path::Path;
+
 use serde_json::json;
 use tidegate::Config;
 use tidegate::embed::{HttpReceiver, ReceiverUrl};
@@ -23,9 +25,17 @@ pub(super) fn check(config: &Config, sends_test: bool) -> Vec<Finding> {
     if receivers.is_empty() {
         let file =
             Config::user_file().map_or_else(|| "tidegate.toml".to_owned(), |file| file.display().to_string());
-        let cure = format!(
-            "Add notify = [\"URL\"] to {file}, with a webhook or a Slack, Discord, Telegram or ntfy URL."
-        );
+        let cure = match config.files() {
+            [user, local] if has_receivers(user) => {
+                format!(
+                    "Remove `notify = []` from {}, which overrides the receivers in {file}.",
+                    local.display()
+                )
+            }
+            _ => format!(
+                "Add notify = [\"URL\"] to {file}, with a webhook or a Slack, Discord, Telegram or ntfy URL."
+            ),
+        };
         let finding = if sends_test { Finding::problem } else { Finding::warning };
         return vec![
             finding(
@@ -41,6 +51,10 @@ pub(super) fn check(config: &Config, sends_test: bool) -> Vec<Finding> {
     }
     let text = format!("Alerts go to {}. To try that, add --test-alert.", listed(names));
     vec![Finding::ok(Check::Alerts, text).with(details)]
+}
+
+fn has_receivers(file: &Path) -> bool {
+    Config::load(file).and_then(|config| config.receivers()).is_ok_and(|receivers| !receivers.is_empty())
 }
 
 fn send_test(url: ReceiverUrl) -> Finding {

@@ -1,12 +1,13 @@
 //! Checks what the store shows: the clocks, unprotected traffic, orders in doubt, and the rest of the health summary.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::json;
-use tidegate::{Config, PoolSnapshot, Problem, ProblemKind, Snapshot, Store};
+use tidegate::{Config, PoolSnapshot, Problem, ProblemKind, Severity, Snapshot, Store};
 use tidegate_gateway::Status;
 
-use super::finding::{Check, Finding};
+use super::finding::{Check, Finding, listed};
 use super::{clock, room};
 
 const RECENT: Duration = Duration::from_secs(86_400);
@@ -44,10 +45,23 @@ pub(super) fn check(store: &Store, config: &Config, reported: &[Problem]) -> Vec
             "No unprotected traffic has been seen in the last day.",
         ),
         or_ok(of(Check::Orders).collect(), Check::Orders, "No order is in doubt, and there are no orphans."),
-        or_ok(of(Check::Health).collect(), Check::Health, "No bans, pauses, outages or failing calls."),
+        or_ok(of(Check::Health).collect(), Check::Health, &all_clear(store)),
         room::check(store, config, status.venues()),
     ]
     .concat()
+}
+
+/// It names what has come and gone, since a ban in the night may be why the user has asked.
+fn all_clear(store: &Store) -> String {
+    let events = store.history().events(RECENT).unwrap_or_default();
+    let past =
+        events.iter().filter(|event| event.ended.is_some() && event.kind.severity() == Severity::Critical);
+    let titles = BTreeSet::from_iter(past.map(|event| format!("\"{}\"", event.kind.title())));
+    let mut text = "There are no bans, pauses, outages or failing calls now.".to_owned();
+    if !titles.is_empty() {
+        text += &format!(" For the last day, `tidegate events` lists {}.", listed(titles));
+    }
+    text
 }
 
 fn check_of(kind: ProblemKind) -> Check {

@@ -80,7 +80,12 @@ pub(super) fn store(settings: &Settings, config: &Config, findings: &mut Vec<Fin
     let (opening, mut is_readable, mut risks) =
         (format!("The store is {name}, {chosen}."), false, Vec::new());
     let unusable = |cause: String| {
-        let cure = "Start its server, or mend its URL or its folder. Until then each bot counts alone, and knows of no other's ban.";
+        let step = if name.starts_with("redis") {
+            "Start its server, or mend its URL"
+        } else {
+            "Mend its folder, or choose another store"
+        };
+        let cure = format!("{step}. Until then each bot counts alone, and knows of no other's ban.");
         Finding::problem(Check::Store, format!("{opening} It cannot be used: {cause}."), cure)
     };
     let finding = match folder_of(&store) {
@@ -104,7 +109,9 @@ pub(super) fn store(settings: &Settings, config: &Config, findings: &mut Vec<Fin
                 identity.refresh(|| store.history().store_id().ok().flatten());
                 Finding::ok(Check::Store, opening.clone())
             }
-            Err(error) => unusable(error.to_string()),
+            Err(error) => {
+                unusable(error.to_string().replacen(&format!("cannot use the store {name}: "), "", 1))
+            }
         },
     };
     findings.push(finding.with(json!({ "store": name, "chosen_by": chosen_by })));
