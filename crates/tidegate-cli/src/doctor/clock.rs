@@ -27,9 +27,11 @@ pub(super) fn judge(clock: ClockSnapshot, venue: &str) -> Finding {
         offset as f64 / 1e3
     );
     let finding = match least_offset(clock) {
-        _ if is_wrong(clock) => {
-            Finding::problem(Check::Clock, text + ", which makes signed calls fail.", Problem::SET_THE_CLOCK)
-        }
+        _ if is_wrong(clock) => Finding::problem(
+            Check::Clock,
+            text + ", which can make signed calls fail.",
+            Problem::SET_THE_CLOCK,
+        ),
         CLOSE_FROM_MS.. => Finding::warning(
             Check::Clock,
             text + ". At 1 s, signed calls begin to fail.",

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
 use crate::ledger::{Activity, Fault, Row};
+use crate::scheduler::faults::CLOCK_TOLERANCE;
+use crate::values::{Span, Verdict};
 
+pub(super) const UNAVAILABLE_FOR_LEGAL_REASONS: u16 = 451;
 const MOST_BOTS_NAMED: usize = 3;
 
 #[derive(Clone, Copy, Default)]
@@ -23,6 +26,26 @@ impl Tally {
 impl AddAssign for Tally {
     fn add_assign(&mut self, more: Tally) {
         *self = Tally { failed: self.failed + more.failed, calls: self.calls + more.calls };
+    }
+}
+
+pub(super) fn is_rejected_timestamp(fault: &Fault) -> bool {
+    matches!(fault, Fault::Rejected { verdict: Verdict::ClockSkew, .. })
+}
+
+pub(super) fn has_rejected_timestamp(row: &Row) -> bool {
+    row.outcomes.faults().any(|(fault, _)| is_rejected_timestamp(fault))
+}
+
+/// Whether a single call with this fault shows that the next will fail too. A script that makes one call an hour would
+/// otherwise never be seen to fail.
+fn is_conclusive(row: &Row, fault: &Fault) -> bool {
+    match *fault {
+        Fault::Rejected { status, .. } => status == Some(UNAVAILABLE_FOR_LEGAL_REASONS),
+        Fault::WrongClock(ahead) => {
+            ahead.max(Span::ZERO - ahead) > CLOCK_TOLERANCE && has_rejected_timestamp(row)
+        }
+        _ => false,
     }
 }
 
@@ -52,8 +75,8 @@ impl<'a> Failures<'a> {
             *of_bots.entry(&row.bot).or_default() += tally(row);
         }
         let is_failing = |row: &&'a Row| {
-            let of_row = tally(row);
-            of_row.failed > 0 && [of_row, of_bots[&*row.bot], of_venue].into_iter().any(Tally::is_failing)
+            let is_frequent = [tally(row), of_bots[&*row.bot], of_venue].into_iter().any(Tally::is_failing);
+            faults(row).any(|(fault, _)| is_frequent || is_conclusive(row, fault))
         };
         let rows: Vec<&Row> = activity.rows.values().filter(is_failing).collect();
         let worst = *rows.iter().max_by_key(|row| tally(row).failed)?;
@@ -74,7 +97,10 @@ impl<'a> Failures<'a> {
             Some(&"*") | None => String::new(),
             Some(route) => format!(" to {route}"),
         };
-        format!("{failed} of the last {} calls by {}{route}", calls.max(failed), self.bots())
+        match calls.max(failed) {
+            1 => format!("the last call by {}{route}", self.bots()),
+            calls => format!("{failed} of the last {calls} calls by {}{route}", self.bots()),
+        }
     }
 
     pub(super) fn bots(&self) -> String {

@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::failures::{Failures, name_bots};
+use super::failures::{
+    Failures, UNAVAILABLE_FOR_LEGAL_REASONS, has_rejected_timestamp, is_rejected_timestamp, name_bots,
+};
 use super::problem::{CHECK_POSITION, Problem, ProblemKind};
 use super::snapshot::{PoolSnapshot, Snapshot};
 use crate::ledger::{Activity, Ban, Fault, VenueState};
 use crate::values::names::shell_word;
 use crate::values::{ErrorKind, Priority, Span, Time, Verdict};
 
-const UNAVAILABLE_FOR_LEGAL_REASONS: u16 = 451;
 /// Nobody is blamed for a ban who has spent less than this share of a pool's limit.
 const LEAST_BLAMED_SHARE: f64 = 0.1;
 
@@ -108,8 +109,10 @@ impl Findings<'_> {
         // Most venues state the time in whole seconds, so more digits would claim too much.
         let step = if offset < Span::secs(1) { Span::millis(100) } else { Span::secs(1) };
         let offset = step * ((offset + step.part(2)).0 / step.0);
+        let makes =
+            if self.activity.rows.values().any(has_rejected_timestamp) { "makes" } else { "can make" };
         let text = format!(
-            "The clock of the machine that runs {} is about {offset} {side} {}'s, which makes signed calls fail.",
+            "The clock of the machine that runs {} is about {offset} {side} {}'s, which {makes} signed calls fail.",
             failures.bots(),
             self.venue
         );
@@ -155,7 +158,12 @@ impl Findings<'_> {
     }
 
     fn rejections(&self) -> Option<Problem> {
-        let failures = Failures::find(self.activity, |fault| matches!(fault, Fault::Rejected { .. }))?;
+        // A wrong clock is a problem in its own right.
+        let is_clock_wrong = self.wrong_clock().is_some();
+        let is_unexplained = |fault: &Fault| {
+            matches!(fault, Fault::Rejected { .. }) && !(is_clock_wrong && is_rejected_timestamp(fault))
+        };
+        let failures = Failures::find(self.activity, is_unexplained)?;
         let Fault::Rejected { verdict, status, code } = failures.fault else { return None };
         let status_text = status.filter(|status| *status >= 300).map(|status| format!("HTTP {status}"));
         let signs: Vec<_> =
@@ -167,7 +175,8 @@ impl Findings<'_> {
         };
         let advice = match (verdict, *status) {
             (_, Some(UNAVAILABLE_FOR_LEGAL_REASONS)) => {
-                "That status means that the venue does not serve the country of this machine's address."
+                "That status means that the venue does not serve the country of the bot's address. Use the venue's site \
+                 for that country, if it has one."
             }
             (Verdict::Auth, _) => {
                 "Check the bot's key, its permissions, and the addresses that the key allows."

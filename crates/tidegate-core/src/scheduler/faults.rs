@@ -9,7 +9,7 @@ use crate::values::{ErrorKind, Health, Now, Priority, Span, Verdict};
 /// An exit that waits this long for its permit counts as held.
 const LONG_WAIT_FOR_AN_EXIT: Span = Span::secs(1);
 /// A clock that is further off than this is wrong, whether or not the venue minds. The strictest venues allow a second.
-const CLOCK_TOLERANCE: Span = Span::secs(1);
+pub(crate) const CLOCK_TOLERANCE: Span = Span::secs(1);
 /// A timestamp that the venue has rejected is blamed on a clock that is at least this far off.
 const LEAST_BLAMED: Span = Span::millis(100);
 
@@ -26,10 +26,7 @@ pub(super) fn of_refusal(quote: &Quote, reason: ErrorKind, pool: Option<&str>) -
 pub(super) fn count(completion: &Completion, outcomes: &mut Outcomes) {
     let Some(grant) = &completion.grant else { return };
     let (failure, clock_error) = match &completion.ending {
-        Ending::Replied(reply) => {
-            let clock_error = clock_error(completion, grant, reply);
-            (of_reply(reply, clock_error.is_some()), clock_error)
-        }
+        Ending::Replied(reply) => (of_reply(reply), clock_error(completion, grant, reply)),
         Ending::NotSent(Health::Down) | Ending::MaybeSent(Health::Down) => (Some(Fault::Outage), None),
         Ending::MaybeSent(_) => (None, None),
         Ending::NotSent(_) | Ending::Shared(_) => return,
@@ -46,15 +43,14 @@ pub(super) fn count(completion: &Completion, outcomes: &mut Outcomes) {
     }
 }
 
-fn of_reply(reply: &ParsedReply, is_clock_wrong: bool) -> Option<Fault> {
+fn of_reply(reply: &ParsedReply) -> Option<Fault> {
     let (status, code) = reply.error.as_ref()?;
     match reply.verdict {
         _ if reply.health == Health::Down => Some(Fault::Outage),
         // These are everyday answers, as to the cancel of an order that has just filled.
         Verdict::NotFound | Verdict::Duplicate => None,
-        // A ban, a pause and a wrong clock are each reported as what they are.
+        // A ban and a pause are each reported as what they are.
         _ if reply.stop.is_some() => None,
-        Verdict::ClockSkew if is_clock_wrong => None,
         verdict => Some(Fault::Rejected { verdict, status: *status, code: code.clone() }),
     }
 }

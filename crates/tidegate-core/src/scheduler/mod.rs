@@ -11,7 +11,7 @@ mod cancel_bypass;
 mod cancel_order;
 mod fair_queue;
 mod fast_path;
-mod faults;
+pub(crate) mod faults;
 mod light_bots;
 mod nonces;
 pub(crate) mod notice;

@@ -107,7 +107,21 @@ fn a_wrong_clock_shows_before_any_call_has_failed_and_a_slow_reply_is_not_taken_
     for _ in 0..10 {
         answer_late(&bench, candles(), 30_000, 200, "[]");
     }
-    assert_eq!(kinds(&bench), [ProblemKind::WrongClock]);
+    assert!(only_text(&bench).ends_with("30s ahead of binance's, which can make signed calls fail."));
+}
+
+#[test]
+fn the_only_call_of_a_short_script_shows_a_wrong_clock_or_a_blocked_country() {
+    let bench = Bench::binance();
+    answer_late(&bench, candles(), 3_000, 200, "[]");
+    assert_eq!(problems(&bench), [], "one server of the venue's may have the wrong time");
+    answer_late(&bench, order("only"), 3_000, 400, CLOCK_SKEW);
+    assert!(only_text(&bench).ends_with("ahead of binance's, which makes signed calls fail."));
+
+    let bench = Bench::new(Limiter::builder("binance").bot("cron"));
+    reject(&bench, candles(), 451, "<html>Unavailable</html>");
+    let text = "binance has rejected the last call by bot `cron` to GET /api/v3/klines, with HTTP 451.";
+    assert_eq!(only_text(&bench), text);
 }
 
 #[test]
