@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use tidegate::embed::{History, VenueUse};
+use tidegate::embed::{History, VenueUse, host_name};
 use tidegate::{Config, Problem, Store};
 
 use super::roster::{self, BotRecord, ListedBot};
@@ -64,7 +64,7 @@ impl Introduction {
         let record = BotRecord {
             name: name.unwrap_or_default(),
             process,
-            machine: roster::machine(),
+            machine: host_name(),
             started: SystemTime::now(),
             store: StoreIdentity::of(store),
             folder,

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use tidegate::embed::host_name;
 use tidegate::{Config, Store};
 use tidegate_gateway::{Gateway, SharingGateway};
 use xxhash_rust::xxh3::xxh3_64;
@@ -66,11 +67,7 @@ impl Registry {
     /// `None` if the user has no folder that can be written.
     pub fn of(store: &Store, config: &Config) -> Option<Registry> {
         // A home folder can be shared by machines and containers, each with a loopback of its own.
-        #[cfg(unix)]
-        let machine =
-            format!("{:?} {:?}", rustix::system::uname().nodename(), fs::read_link("/proc/self/ns/net").ok());
-        #[cfg(not(unix))]
-        let machine = String::new();
+        let machine = format!("{:?} {:?}", host_name(), fs::read_link("/proc/self/ns/net").ok());
         let folder = user_folder::in_first_usable(|user| {
             let folder = user.join("gateways");
             user_folder::make_folder(&folder, Readers::Owner).map(|()| folder)

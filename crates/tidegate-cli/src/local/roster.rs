@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use tidegate::embed::VenueUse;
+use tidegate::embed::{VenueUse, host_name};
 use tidegate::{Problem, ProblemKind};
 
 use super::store_identity::StoreIdentity;
@@ -64,7 +64,7 @@ pub(super) fn read(folder: &Path) -> Vec<ListedBot> {
         let ended = (age > SILENT_AFTER || !is_locked(&file)).then_some(age);
         Some(ListedBot { record: serde_json::from_str(&text).ok()?, ended, path })
     };
-    let machine = machine();
+    let machine = host_name();
     let mut bots: Vec<_> = files(folder)
         .filter(|path| path.extension().is_some_and(|it| it == "json"))
         .filter_map(read_one)
@@ -100,13 +100,6 @@ pub(super) fn prune(folder: &Path) {
 
 fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path())
-}
-
-pub(super) fn machine() -> String {
-    #[cfg(unix)]
-    return rustix::system::uname().nodename().to_string_lossy().into_owned();
-    #[cfg(not(unix))]
-    String::new()
 }
 
 impl BotRecord {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::report::problem::{Problem, ProblemKind};
+use crate::report::problem::{Incident, Problem, ProblemKind};
 use crate::values::{Span, UnixTime};
 
 /// A problem as the history records it. Its texts are those from when it was first seen.
@@ -55,11 +55,15 @@ impl Event {
     }
 
     pub(super) fn is_of(&self, problem: &Problem) -> bool {
-        (self.kind, &self.venue, &self.subject) == (problem.kind, &problem.venue, &problem.subject)
+        self.incident() == problem.incident()
     }
 
     pub(super) fn is_like(&self, other: &Event) -> bool {
-        (self.kind, &self.venue, &self.subject) == (other.kind, &other.venue, &other.subject)
+        self.incident() == other.incident()
+    }
+
+    fn incident(&self) -> Incident<'_> {
+        (self.kind, &self.venue, &self.subject)
     }
 
     pub(super) fn problem(&self) -> Problem {

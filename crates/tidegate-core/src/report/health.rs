@@ -138,10 +138,12 @@ impl Findings<'_> {
                     ""
                 };
                 let bots: BTreeSet<&str> = breakers.iter().map(|breaker| &*breaker.bot).collect();
+                // A breaker from format 1 names no bot.
+                let by =
+                    if first.bot.is_empty() { String::new() } else { format!(" by {}", name_bots(&bots)) };
                 let detail = format!(
-                    "calls by {} to {part}{others} keep failing. Only probes, cancels, exits and the reads that they \
-                     need are sent there",
-                    name_bots(&bots)
+                    "calls{by} to {part}{others} keep failing. Only probes, cancels, exits and the reads that they \
+                     need are sent there"
                 );
                 (&*first.bot, detail)
             }
@@ -152,7 +154,7 @@ impl Findings<'_> {
         };
         let problem =
             Problem::new(ProblemKind::Outage, "", format!("{} seems to be down: {detail}.", self.venue));
-        Some(problem.of_bot(Some(bot)).advise(
+        Some(problem.of_bot(Some(bot).filter(|bot| !bot.is_empty())).advise(
             "Calls go on by themselves once it answers. Check the exchange's status page, and the bot's network or proxy.",
         ))
     }

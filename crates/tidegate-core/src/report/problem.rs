@@ -156,6 +156,9 @@ pub struct Problem {
     pub(crate) subject: String,
 }
 
+/// What tells one incident from another: its kind, its venue and its subject.
+pub(crate) type Incident<'a> = (ProblemKind, &'a Option<String>, &'a str);
+
 /// These are for Tidegate's own frontends, which know of problems that no ledger shows.
 #[doc(hidden)]
 impl Problem {
@@ -196,14 +199,16 @@ impl Problem {
 
     /// Whether both describe one incident, whatever their words.
     pub fn is_same(&self, other: &Problem) -> bool {
-        (self.kind, &self.venue, &self.subject) == (other.kind, &other.venue, &other.subject)
+        self.incident() == other.incident()
+    }
+
+    pub(crate) fn incident(&self) -> Incident<'_> {
+        (self.kind, &self.venue, &self.subject)
     }
 
     /// Puts the worst first, and keeps one of each incident: the one that lasts longest, or else the first.
     pub fn rank(problems: &mut Vec<Problem>) {
-        problems.sort_by(|a, b| {
-            (a.kind, &a.venue, &a.subject, b.ends_in).cmp(&(b.kind, &b.venue, &b.subject, a.ends_in))
-        });
+        problems.sort_by(|a, b| (a.incident(), b.ends_in).cmp(&(b.incident(), a.ends_in)));
         problems.dedup_by(|a, b| a.is_same(b));
     }
 
@@ -220,11 +225,10 @@ impl Problem {
     }
 
     /// A process is cut off from the budgets.
-    pub fn budgets_failing(store: &str, notice: &str) -> Problem {
-        Problem::new(ProblemKind::StoreFailing, "budgets", format!("A process on {store} is {notice}."))
-            .advise(
-                "Bots go on trading, but cannot see each other's calls or bans until the store works again.",
-            )
+    pub fn budgets_failing(notice: &str) -> Problem {
+        Problem::new(ProblemKind::StoreFailing, "budgets", format!("A process is {notice}.")).advise(
+            "Bots go on trading, but cannot see each other's calls or bans until the store works again.",
+        )
     }
 
     pub fn journal_failing(cause: impl std::fmt::Display) -> Problem {

@@ -27,7 +27,7 @@ pub use crate::feed::FeedItem;
 pub use crate::history::{History, Observer, Receiver, VenueUse, finish_histories};
 pub use crate::limiter::WaitMode;
 #[cfg(feature = "alerts")]
-pub use crate::notify::HttpReceiver;
+pub use crate::notify::{HttpReceiver, host_name};
 pub use crate::orders::relay::{IoRequest, Job, Method, Relayed, Settings};
 pub use crate::retry::run::{Next, Run};
 pub use crate::runtime::fork;

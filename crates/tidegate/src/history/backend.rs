@@ -29,6 +29,11 @@ pub(crate) trait HistoryBackend: Debug + Send {
     /// Writes all the records if each is still as expected, and returns whether they were.
     fn swap(&mut self, records: &[Swap], now: UnixTime) -> Result<bool, Error>;
 
+    /// An error if the last read has found the history damaged, and so has taken it as empty.
+    fn check_intact(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Whether more usage can be written without crowding out the budgets or the journal.
     fn has_room(&mut self) -> Result<bool, Error> {
         Ok(true)

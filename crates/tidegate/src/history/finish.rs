@@ -18,7 +18,7 @@ const FINISH_TIMEOUT: Duration = Duration::from_secs(3);
 /// The same for a store that has no alerts to send, and is a server that may be hanging.
 const FINISH_TIMEOUT_FOR_A_SERVER: Duration = Duration::from_millis(500);
 /// How long dropping a store waits for its files to be closed, since the program may go on to delete or reopen them.
-const CLOSE_TIMEOUT: Duration = Duration::from_millis(250);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long the thread may outlive its store. A receiver has this long to answer.
 const LINGER: Duration = Duration::from_secs(15);
 

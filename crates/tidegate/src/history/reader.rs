@@ -10,7 +10,7 @@ use tidegate_core::journal::JournalItem;
 use tidegate_core::{Error, ErrorKind, Problem, UnixTime};
 
 use super::History;
-use super::backend::HistoryBackend;
+use super::backend::{HistoryBackend, HistoryRead};
 use crate::runtime::fork::Work;
 use crate::runtime::lock;
 
@@ -96,19 +96,26 @@ impl History {
 
     /// A record, and the store's calendar time.
     pub(super) fn record_at<T: Stored>(&self, key: &str) -> Result<(T, UnixTime), Error> {
-        let (mut found, stated) =
-            self.with_reader(|reader| reader.read(&[key.to_owned()], self.clock.wall()))?;
+        let (mut found, stated) = self.read(&[key.to_owned()])?;
         Ok((T::load(found.pop().flatten().as_deref())?, self.clock.journal_date(stated)))
     }
 
     fn records_at<T: Stored>(&self, keys: &[String]) -> Result<Vec<T>, Error> {
         let mut records = Vec::new();
         for keys in keys.chunks(KEYS_AT_ONCE) {
-            for bytes in self.with_reader(|reader| reader.read(keys, self.clock.wall()))?.0 {
+            for bytes in self.read(keys)?.0 {
                 records.push(T::load(bytes.as_deref())?);
             }
         }
         Ok(records)
+    }
+
+    /// A damaged history is an error here, since an empty one would look as if all had been well.
+    fn read(&self, keys: &[String]) -> Result<HistoryRead, Error> {
+        self.with_reader(|reader| {
+            let found = reader.read(keys, self.clock.wall())?;
+            reader.check_intact().map(|()| found)
+        })
     }
 
     pub(super) fn with_reader<T>(&self, read: impl FnOnce(&mut dyn HistoryBackend) -> T) -> T {

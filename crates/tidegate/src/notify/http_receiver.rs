@@ -47,7 +47,7 @@ impl HttpReceiver {
     /// # Errors
     /// If the receiver may not have it.
     pub fn send_test(&self) -> Result<(), SendFailure> {
-        let send = || self.post(&Message::test(&machine(), SystemTime::now().into()));
+        let send = || self.post(&Message::test(&host_name(), SystemTime::now().into()));
         std::thread::scope(|scope| {
             let thread =
                 std::thread::Builder::new().spawn_scoped(scope, send).map_err(SendFailure::transient)?;
@@ -101,7 +101,7 @@ impl Receiver for HttpReceiver {
         // Naming a venue fills a table once, which a fork must not interrupt.
         let message = {
             let _no_fork = Work::begin_after_forks();
-            Message::of(alert, &machine())
+            Message::of(alert, &host_name())
         };
         self.post(&message)
     }
@@ -120,9 +120,6 @@ fn is_loopback(url: &Uri) -> bool {
 }
 
 /// This machine's host name.
-fn machine() -> String {
-    #[cfg(unix)]
-    return rustix::system::uname().nodename().to_string_lossy().into_owned();
-    #[cfg(not(unix))]
-    std::env::var("COMPUTERNAME").unwrap_or_default()
+pub fn host_name() -> String {
+    gethostname::gethostname().to_string_lossy().into_owned()
 }

@@ -6,7 +6,7 @@ mod http_receiver;
 use tidegate_core::{Error, ErrorKind, ReceiverUrl, receivers_in};
 
 #[cfg(feature = "alerts")]
-pub use self::http_receiver::HttpReceiver;
+pub use self::http_receiver::{HttpReceiver, host_name};
 use crate::config::variable;
 use crate::{Config, Store};
 

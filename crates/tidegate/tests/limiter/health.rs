@@ -70,6 +70,15 @@ fn a_setting_that_is_unchanged_and_a_post_only_order_that_would_trade_are_no_pro
         }
         assert_eq!(problems(&bench), [], "{body}");
     }
+
+    let bench = Bench::new(Limiter::builder("hyperliquid"));
+    let error = "Post only order would have immediately matched, bbo was 100@101. asset=0";
+    let body = format!(r#"{{"status":"ok","response":{{"data":{{"statuses":[{{"error":"{error}"}}]}}}}}}"#);
+    for price in 1..=6 {
+        let order = format!(r#"{{"action":{{"type":"order","orders":[{{"p":"{price}"}}]}}}}"#);
+        let outcome = bench.answer(Call::post("/exchange").body(order), 200, &[], &body);
+        assert_eq!((outcome.verdict(), problems(&bench)), (Verdict::Permanent, vec![]));
+    }
 }
 
 /// Scenario 65.

@@ -135,7 +135,7 @@ impl Fallback {
         let Degraded { copy, notice, .. } = self.degraded.as_mut()?;
         let mut snapshot = copy.snapshot(name, venue, now);
         snapshot.notices.insert(0, notice.clone());
-        snapshot.problems.push(Problem::budgets_failing(&self.store_name, &notice.text));
+        snapshot.problems.push(Problem::budgets_failing(&notice.text));
         snapshot.problems.sort_by_key(|problem| problem.kind);
         Some(snapshot)
     }

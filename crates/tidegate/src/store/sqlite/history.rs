@@ -30,6 +30,7 @@ pub(crate) struct SqliteHistory {
     path: PathBuf,
     /// `None` for a file that stands in for the history of another store.
     budgets: Option<SqliteBudgets>,
+    is_damaged: bool,
 }
 
 impl SqliteHistory {
@@ -42,7 +43,7 @@ impl SqliteHistory {
     }
 
     pub(crate) fn at(path: PathBuf) -> SqliteHistory {
-        SqliteHistory { file: closable(None), path, budgets: None }
+        SqliteHistory { file: closable(None), path, budgets: None, is_damaged: false }
     }
 
     /// A store that has been deleted is made again by the bots that use it, and never for its history alone.
@@ -86,16 +87,18 @@ impl SqliteHistory {
 impl HistoryBackend for SqliteHistory {
     /// A damaged file reads as empty, so that the write which follows replaces it.
     fn read(&mut self, keys: &[String], now: UnixTime) -> Result<HistoryRead, Error> {
-        let empty = || (vec![None; keys.len()], now);
-        if !self.path.exists() {
-            return Ok(empty());
+        let select_all =
+            |connection: &mut Connection| keys.iter().map(|key| select(connection, key, now)).collect();
+        let found = self.path.exists().then(|| self.with_connection(select_all));
+        self.is_damaged = found == Some(Err(FileError::Damaged));
+        match found.filter(|_| !self.is_damaged) {
+            Some(found) => Ok((found.map_err(|error| error.explain(&self.path))?, now)),
+            None => Ok((vec![None; keys.len()], now)),
         }
-        match self.with_connection(|connection| keys.iter().map(|key| select(connection, key, now)).collect())
-        {
-            Ok(found) => Ok((found, now)),
-            Err(FileError::Damaged) => Ok(empty()),
-            Err(error) => Err(error.explain(&self.path)),
-        }
+    }
+
+    fn check_intact(&self) -> Result<(), Error> {
+        if self.is_damaged { Err(FileError::Damaged.explain(&self.path)) } else { Ok(()) }
     }
 
     fn swap(&mut self, records: &[Swap], now: UnixTime) -> Result<bool, Error> {

@@ -149,6 +149,7 @@ fn a_damaged_history_is_set_aside_and_costs_no_call() {
     let bench = machine.start(Limiter::builder("binance"));
     let file = machine.file().with_file_name("history.db");
     std::fs::write(&file, "not a database ".repeat(500)).unwrap();
+    assert!(machine.open().history().events(MONTH).unwrap_err().to_string().contains("it is damaged"));
     ok(bench.take(candles()));
     ban(&bench);
     assert_eq!(events(&bench).len(), 1);
