@@ -116,6 +116,8 @@ def test_reads_that_wait_in_their_bots_share_one_call_in_whatever_order_they_go(
     monkeypatch.setattr("tidegate._ccxt.read_concurrency._DOWNLOADS_IN_A_LANE", 1)
     monkeypatch.setattr("tidegate._ccxt.gateway._SHORTEST_STATED_WAIT_SECONDS", 0)
     venue = VENUE.format(url=server.url).replace('keep = "2s"', 'keep = "1ms"')
+    # The first read uses up the window, so both bots' reads are waiting before any is sent.
+    venue = venue.replace('limit = 2, period = "300ms"', 'limit = 1, period = "1500ms"')
     (tmp_path / "tidegate.toml").write_text(venue.replace("mutating", 'priority = "history"\nmutating'))
 
     async def fleet() -> None:
