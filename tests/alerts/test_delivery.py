@@ -104,3 +104,17 @@ def test_an_orphan_is_alerted_with_the_command_that_shows_it(
     [alert] = receiver.alerts("orphan")
     assert "grid-7" in alert["text"] and "binance" in alert["text"]
     assert "grid-7" in program(*alert["command"].split()[1:])
+
+
+def test_a_history_that_cannot_be_written_costs_a_warning_and_no_alert(
+    spot: Simulator, receiver: Receiver, user_file: Path, tmp_path: Path
+) -> None:
+    user_file.write_text(f"notify = '{receiver.url}'")
+    (tmp_path / "history.db").mkdir()
+    log = tmp_path / "log"
+    with log.open("w") as file, Gateway(tmp_path, {"binance": spot.url}, log=file) as gateway:
+        spot.ban(LONG_BAN)
+        call(gateway, "/binance/api/v3/time")
+        receiver.wait_for("banned")
+        eventually(lambda: "Events and usage are not being kept" in log.read_text())
+    assert len(receiver.taken) == 1

@@ -5,7 +5,7 @@
 //! carried back to the store once that works again.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tidegate_core::history::{
     Alert, Archive, Event, EventLog, ReceiverId, Source, UsageHour, UsageSamples, Venues,
@@ -15,7 +15,7 @@ use tidegate_core::{Error, Problem, ProblemKind, Span, UnixTime};
 use super::alerts::SentAlert;
 use super::backend::{HistoryBackend, Transaction};
 use super::{History, Shared};
-use crate::store::fallback_histories;
+use crate::store::{fallback_histories, warn_loudly};
 
 /// A round that loses its compare-and-set this often in a row leaves the work to those that won.
 const MOST_TRIES: usize = 20;
@@ -24,6 +24,8 @@ const MOST_SECONDS_BETWEEN_SAMPLES: u64 = 10;
 /// A sample reads every pool, so a ledger with very many is sampled less often.
 const PAUSE_PER_POOL: Duration = Duration::from_millis(2);
 const PAUSE_WHILE_IDLE: Duration = Duration::from_secs(1);
+/// A store that is locked, or is being replaced, works again well within this time.
+const WARN_AFTER: Duration = Duration::from_secs(3);
 /// A fallback's log is gone before a later outage.
 const FALLBACK_LASTS: Duration = Duration::from_secs(120);
 
@@ -63,7 +65,8 @@ pub(super) struct Writer {
     /// What the last round reported, and which must be withdrawn once it is missing.
     reported: Vec<Problem>,
     samples: UsageSamples,
-    has_warned: bool,
+    /// Since when the store's history has been failing, and whether that has been logged.
+    failing: Option<(Instant, bool)>,
 }
 
 impl Writer {
@@ -73,7 +76,7 @@ impl Writer {
             latest: Default::default(),
             reported: Vec::new(),
             samples: UsageSamples::default(),
-            has_warned: false,
+            failing: None,
         }
     }
 
@@ -103,18 +106,22 @@ impl Writer {
         let uses = |at: &usize| [0, last].contains(at) || round.has_receivers;
         for at in (usize::from(self.backends[0].is_silent())..=last).filter(uses) {
             match (0..MOST_TRIES).find_map(|_| self.update_log(at, history, round).transpose())? {
-                Ok(result) => return Some(result),
+                Ok(result) => {
+                    self.failing.take_if(|_| at == 0);
+                    return Some(result);
+                }
                 // A limiter that is cut off from the store has warned of that already.
-                Err(error) if at == 0 && round.reports.is_empty() => self.warn_once(&error),
+                Err(error) if at == 0 && round.reports.is_empty() => self.warn_if_lasting(&error),
                 Err(_) => {}
             }
         }
         None
     }
 
-    fn warn_once(&mut self, error: &Error) {
-        if !std::mem::replace(&mut self.has_warned, true) {
-            tracing::info!("the history cannot be written for now: {error}");
+    fn warn_if_lasting(&mut self, error: &Error) {
+        let (since, has_warned) = self.failing.get_or_insert((Instant::now(), false));
+        if since.elapsed() >= WARN_AFTER && !std::mem::replace(has_warned, true) {
+            warn_loudly(Problem::history_failing(error).text);
         }
     }
 
