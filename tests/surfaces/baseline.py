@@ -23,7 +23,7 @@ class Fact(NamedTuple):
         return not self.name or self.name in _documented_names()
 
 
-_FOR_CONTRIBUTORS = ("architecture.md", "adding-a-venue.md")
+_FOR_CONTRIBUTORS = ("architecture.md", "adding-a-venue.md", "releasing.md")
 
 
 @functools.cache
