@@ -22,7 +22,7 @@ const MOST_PAIRS: usize = 256;
 const MOST_ROWS: usize = MOST_PAIRS + 64;
 /// The name that stands for the routes, or the bots, for which the table has no space.
 const OTHERS: &str = "(others)";
-const MOST_QUEUES: usize = 64;
+pub(crate) const MOST_QUEUES: usize = 64;
 /// A process with waiting calls republishes its queues every second or two. After this long it is presumed dead.
 const QUEUES_LAST: Span = Span::secs(4);
 /// The upper bounds of the buckets in the histogram of waits.

@@ -41,10 +41,14 @@ impl<T> Engine<T> {
         }
         self.shed(&mut pass);
         self.queue.end_pass();
+        let mut steady = None;
         if !self.scan_throttle.is_throttled() {
             self.fair_queue.end_step();
+            steady = self.steady_until(pass.wake, pass.ledger, moment);
+        } else if !self.decided.is_empty() {
+            self.scan_throttle.on_change();
         }
-        self.scan_throttle.end_pass(pass.blocked, self.queue.lanes().len(), pass.wake, moment.now)
+        self.scan_throttle.end_pass(pass.blocked, steady, self.queue.lanes().len(), pass.wake, moment.now)
     }
 
     fn rank(&self, head: &Waiter<T>) -> Rank {

@@ -22,6 +22,7 @@ mod scan_throttle;
 mod settle;
 mod shift;
 mod stats;
+mod steady;
 mod stops;
 mod wait_reason;
 
@@ -38,6 +39,7 @@ use self::scan_throttle::ScanThrottle;
 pub(crate) use self::settle::ObservedDecision;
 pub use self::settle::{Completion, Ending, Grant};
 use self::stats::Stats;
+use self::steady::Steady;
 use crate::ledger::{CallId, Key, Ledger, Owner};
 use crate::request::quote::Quote;
 use crate::values::{Error, Now, Span, Time, Units};
@@ -152,7 +154,11 @@ impl<T> Engine<T> {
         let withdrawn = self.withdrawn.iter().map(|(quote, _)| &**quote);
         let names = self.arrivals.waiters.iter().flat_map(|cancel| &cancel.quote.cancels);
         let withdrawn = withdrawn.chain(names.flat_map(|name| self.queue.placements_named(*name)));
-        self.quotes_waiting().chain(ended).chain(withdrawn).flat_map(Quote::keys).chain(self.stats.key())
+        let calls = self.quotes_waiting().chain(ended).chain(withdrawn);
+        calls
+            .flat_map(Quote::keys)
+            .chain(self.steady().into_iter().flat_map(Steady::keys))
+            .chain(self.stats.key())
     }
 
     fn quotes_waiting(&self) -> impl Iterator<Item = &Quote> {
@@ -171,6 +177,9 @@ impl<T> Engine<T> {
     pub fn step(&mut self, ledger: &mut Ledger, now: Now) -> Option<Time> {
         debug_assert!(self.decided.is_empty(), "the last step was neither committed nor rewound");
         ledger.sweep(now.time);
+        if !self.steady().is_some_and(|steady| steady.renew(ledger, ledger.moment(now.time))) {
+            self.scan_throttle.on_change();
+        }
         for completion in &mut self.completions {
             completion.catch_up(self.shifted, now.time);
             completion.apply(self.owner, ledger, now, &mut self.notices);

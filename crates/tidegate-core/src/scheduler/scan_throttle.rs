@@ -2,15 +2,16 @@
 //!
 //! A full pass tries the first call of every lane. With very many lanes, full passes are spaced out. The throttled
 //! passes between them try only cancels, exits and new calls, which still stay behind the calls that the last full pass
-//! left waiting.
+//! left waiting. While the queue is [steady](super::steady), the next full pass is put off further.
 
 use std::time::Duration;
 
 use super::assess::{BlockedPools, EarlierBlocks};
+use super::steady::Steady;
 use crate::values::{Span, Time};
 
 /// Up to this many lanes, every pass is a full one.
-const MOST_LANES_UNTHROTTLED: usize = 128;
+pub(super) const MOST_LANES_UNTHROTTLED: usize = 128;
 /// The gap after a full pass, for each lane. It is several times what the pass took.
 const GAP_PER_LANE: Duration = Duration::from_micros(10);
 
@@ -26,11 +27,29 @@ pub(super) struct ScanThrottle {
 struct Throttle {
     until: Time,
     blocked: EarlierBlocks,
+    steady: Option<Steady>,
+}
+
+impl Throttle {
+    fn end(&self) -> Time {
+        self.steady.as_ref().map_or(self.until, |steady| steady.until.max(self.until))
+    }
 }
 
 impl ScanThrottle {
     pub(super) fn is_throttled(&self) -> bool {
         self.throttle.is_some()
+    }
+
+    pub(super) fn steady(&self) -> Option<&Steady> {
+        self.throttle.as_ref()?.steady.as_ref()
+    }
+
+    /// Stops putting off the next full pass. This stands even if the step in progress is taken back.
+    pub(super) fn on_change(&mut self) {
+        if let Some(throttle) = &mut self.throttle {
+            throttle.steady = None;
+        }
     }
 
     /// The pools that count as blocked when a pass begins.
@@ -39,16 +58,24 @@ impl ScanThrottle {
     }
 
     /// Ends a pass that wants the next at `wake`. Returns when to step again.
-    pub(super) fn end_pass(&mut self, blocked: BlockedPools, lanes: usize, wake: Time, now: Time) -> Time {
+    pub(super) fn end_pass(
+        &mut self,
+        blocked: BlockedPools,
+        steady: Option<Steady>,
+        lanes: usize,
+        wake: Time,
+        now: Time,
+    ) -> Time {
         let has_many_lanes = lanes > MOST_LANES_UNTHROTTLED;
         match &self.throttle {
             Some(throttle) => {
-                self.next = Some(throttle.clone()).filter(|throttle| has_many_lanes && now < throttle.until);
-                self.next.as_ref().map_or(now, |throttle| throttle.until.min(wake))
+                self.next = Some(throttle.clone()).filter(|throttle| has_many_lanes && now < throttle.end());
+                self.next.as_ref().map_or(now, |throttle| throttle.end().min(wake))
             }
             None => {
                 let until = now + Span::from(GAP_PER_LANE) * i64::try_from(lanes).unwrap_or(i64::MAX);
-                self.next = has_many_lanes.then(|| Throttle { until, blocked: blocked.into_earlier() });
+                self.next =
+                    has_many_lanes.then(|| Throttle { until, blocked: blocked.into_earlier(), steady });
                 wake
             }
         }

@@ -4,10 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use super::queue::Waiter;
+use super::queue::{LaneId, Waiter};
 use super::settle::{ObservedDecision, Payment};
 use super::{Completion, Ending, Engine, Grant, SHORTEST_SLEEP, faults};
-use crate::ledger::activity::{ACTIVITY_KEY, increment};
+use crate::ledger::activity::{ACTIVITY_KEY, MOST_QUEUES, increment};
 use crate::ledger::{Activity, Counts, Key, Ledger, Queued};
 use crate::request::quote::Quote;
 use crate::values::{Error, ErrorKind, Span, Time};
@@ -30,6 +30,8 @@ pub(super) struct Stats {
     step: Option<(Written, Time)>,
     /// Whether the ledger lists any waiters of this engine.
     shows_queues: bool,
+    /// The queues that were last listed. They are kept while the queue is steady, since listing them visits every lane.
+    listed: Option<Vec<(LaneId, u64)>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,6 +73,7 @@ impl<T> Engine<T> {
     /// Writes the counts that are due, at the end of a step. Returns when another step is needed just to write more.
     pub(super) fn write_stats(&mut self, ledger: &mut Ledger, now: Time) -> Time {
         self.stats.unwritten.merge(&std::mem::take(&mut self.stats.bypassed));
+        self.stats.listed.take_if(|_| self.scan_throttle.steady().is_none());
         let Stats { is_batched, due_at, is_due, shows_queues, .. } = self.stats;
         let has_emptied = shows_queues && self.queue.len() == 0;
         let written = match is_batched {
@@ -88,8 +91,11 @@ impl<T> Engine<T> {
             count(&self.completions, &self.decided, &self.cancelled, &mut ledger.activity);
         }
         if written == Written::CountsAndQueues {
-            let queues = self.describe_queues(ledger, now);
+            let listed = self.stats.listed.take().unwrap_or_else(|| self.list_queues());
+            let queues =
+                listed.iter().filter_map(|(lane, calls)| self.describe(*lane, *calls, ledger, now)).collect();
             ledger.activity.set_queues(self.owner, queues, now);
+            self.stats.listed = Some(listed);
         }
         if written == Written::Nothing && !ledger.is_degraded() {
             due_at.unwrap_or(now + WRITE_EVERY).max(now + SHORTEST_SLEEP)
@@ -115,30 +121,37 @@ impl<T> Engine<T> {
         stats.due_at = has_waiters.then(|| stats.due_at.unwrap_or(now + WRITE_EVERY));
     }
 
-    /// One entry for each bot, route and priority, with the details of the call that has waited longest.
-    fn describe_queues(&self, ledger: &Ledger, now: Time) -> Vec<Queued> {
+    /// One entry for each bot, route and priority that the ledger has space for: the lane whose call has waited longest,
+    /// and how many calls wait in all.
+    fn list_queues(&self) -> Vec<(LaneId, u64)> {
         let mut oldest = BTreeMap::new();
-        for lane in self.queue.lanes() {
-            let (Some(head), Some(wait_reason)) = (lane.head(), lane.wait_reason) else { continue };
+        for lane in self.queue.lanes().filter(|lane| lane.wait_reason.is_some()) {
+            let Some(head) = lane.head() else { continue };
             let like = (head.quote.bot(), head.quote.route_name(), lane.priority);
-            let (calls, first) = oldest.entry(like).or_insert((0, (head, wait_reason)));
+            let (first, calls) = oldest.entry(like).or_insert((head, 0));
             *calls += lane.len() as u64;
-            if head.ticket < first.0.ticket {
-                *first = (head, wait_reason);
+            if head.ticket < first.ticket {
+                *first = head;
             }
         }
-        (oldest.into_iter())
-            .map(|((bot, route, priority), (calls, (head, wait_reason)))| Queued {
-                bot: bot.to_owned(),
-                route: route.to_owned(),
-                priority,
-                calls,
-                since: head.since,
-                likely: wait_reason.likely,
-                pool: wait_reason.pool(&head.quote).map(str::to_owned),
-                why: wait_reason.explain(&head.quote, ledger, now),
-            })
-            .collect()
+        let mut queues: Vec<_> = oldest.into_values().collect();
+        queues.sort_by_key(|(head, _)| (head.quote.priority, head.since));
+        queues.into_iter().take(MOST_QUEUES).map(|(head, calls)| (head.quote.lane, calls)).collect()
+    }
+
+    fn describe(&self, lane: LaneId, calls: u64, ledger: &Ledger, now: Time) -> Option<Queued> {
+        let lane = self.queue.lane(lane)?;
+        let (head, wait_reason) = (lane.head()?, lane.wait_reason?);
+        Some(Queued {
+            bot: head.quote.bot().to_owned(),
+            route: head.quote.route_name().to_owned(),
+            priority: lane.priority,
+            calls,
+            since: head.since,
+            likely: wait_reason.likely,
+            pool: wait_reason.pool(&head.quote).map(str::to_owned),
+            why: wait_reason.explain(&head.quote, ledger, now),
+        })
     }
 }
 

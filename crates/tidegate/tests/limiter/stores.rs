@@ -11,6 +11,7 @@ mod formats;
 mod history;
 mod journal;
 mod journal_outages;
+mod many_lanes;
 mod opening;
 mod outages;
 mod replacing;
