@@ -77,3 +77,14 @@ fn the_background_search_slows_down_and_ends_as_soon_as_a_miss_is_proof() {
     // Kraken's requests have no expiry.
     assert_eq!(background(&kraken(), true), [30, 150]);
 }
+
+#[test]
+fn the_first_background_search_after_a_day_is_the_last_and_the_order_stays_in_doubt() {
+    let mut journal = Journal::lose(&kraken());
+    let searched = [23, 60, 61].map(|hours| {
+        journal.seconds = hours * 3_600;
+        let doubt = journal.doubts().remove(0);
+        journal.run(|txn| doubt.claim_search(txn, false))
+    });
+    assert_eq!(searched, [true, true, false]);
+}

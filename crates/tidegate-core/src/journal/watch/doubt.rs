@@ -15,6 +15,8 @@ const SHORTEST_GAP: Span = Span::secs(1);
 const FIRST_COSTLY_GAP: Span = Span::secs(30);
 const SHORTEST_COSTLY_GAP: Span = Span::secs(120);
 const LONGEST_GAP: Span = Span::secs(600);
+/// The first search that is made at this age is the last. The order stays in doubt, and any reply can still settle it.
+const LAST_SEARCH_AGE: Span = Span::secs(86_400);
 /// A bot that has found an order in a list gets this long to cancel it or look it up, before the order is reported.
 const TIME_TO_ACT: Span = Span::secs(3);
 
@@ -103,7 +105,8 @@ impl Doubt {
             let gap = (last - record.window.sent).part(GAPS_PER_AGE).clamp(shortest, LONGEST_GAP);
             last + gap <= now || record.window.opens().is_some_and(|opens| last < opens && opens <= now)
         });
-        is_due && self.needs_search() && !record.may_be_awaited(now)
+        let has_ended = record.searched_at.is_some_and(|at| at - record.window.sent >= LAST_SEARCH_AGE);
+        is_due && !has_ended && self.needs_search() && !record.may_be_awaited(now)
     }
 
     /// Claims the next background search, so that only one of the account's processes makes it. Returns whether the
