@@ -89,7 +89,7 @@ impl Registry {
         upstream: &str,
     ) -> PyResult<Option<(String, Headers)>> {
         let (quote, venue) = (priced.0.get()?.first_quote(), limiter.0.get()?.venue());
-        let is_for_peer = Registry::can_share(call, priced)? && quote.may_go_to_peer();
+        let is_for_peer = Registry::can_share(call, priced)? && quote.may_rely_on_others();
         let gateway = self
             .0
             .as_ref()

@@ -32,8 +32,9 @@ impl Prepared {
         Ok(self.0.get()?.first_quote().price().mutating)
     }
 
+    /// The hook says when a list of markets is read for an exit, so no other such list counts.
     fn serves_exit(&self) -> PyResult<bool> {
-        Ok(self.0.get()?.first_quote().serves_exit())
+        Ok(!self.0.get()?.first_quote().may_rely_on_others())
     }
 
     fn keeps_own_pace(&self) -> PyResult<bool> {

@@ -4,15 +4,17 @@
 //! *ceiling*: the pool's usable limit, less what is reserved for higher priorities and for outside traffic. In a long
 //! sliding window, reads are also *spread*: only a part of the ceiling may be spent in one burst. A cheap
 //! read by a bot that has rested is *light*: it passes the reads that are waiting, and costly reads leave room for it.
+//! In a fixed window only a price that an exit needs is light, and it may use a part of what market reads must leave.
 
 use super::Moment;
 use super::claims::Claim;
+use super::limits::Shape;
 use super::meter::{Context, Meter, Reserve};
 use super::pool::{CostRequest, Pool};
 use crate::values::{Priority, Span, Time, Units};
 
 /// Reads are spread in sliding windows of at least this length, where one burst would block all other reads for long.
-const LONG_WINDOW: Span = Span::secs(5);
+pub(super) const LONG_WINDOW: Span = Span::secs(5);
 /// The percentage of their ceiling that spread reads may spend at once. They get the rest evenly over the period.
 const BURST_PERCENT: u64 = 70;
 /// Account reads may burst by this much more, so that a download does not keep them waiting.
@@ -20,6 +22,9 @@ const ACCOUNT_LEAD_PERCENT: u64 = 5;
 /// The same for a light read that costs over 1% of the pool. It is bounded, because many bots that rest briefly could
 /// otherwise fill the window early and leave no room for orders. A cheaper one is not spread at all.
 const LIGHT_LEAD_PERCENT: u64 = 12;
+/// The percentage of a fixed window that a light read leaves at its start. It is between those of market and account
+/// reads, so that candles leave room for prices, and prices for balances and orders.
+const LIGHT_SHARE: u64 = 10;
 /// Trading shrinks the burst, but never below this percentage.
 const LEAST_BURST_PERCENT: u64 = 20;
 /// Spreading wastes budget in a window that fits fewer calls than this, so there it is done only during trading.
@@ -67,11 +72,12 @@ impl Pool {
         let promoted_call = self.claims.promoted(now, &self.limits);
         let promoted = promoted_call == Some(request.call);
         let with_peers = |own| if may_exit { own } else { own + self.for_peers(own) };
-        let reserve = |promoted| {
-            let usual = self.reserve(request.priority, promoted, &context);
-            Reserve { for_outside_traffic: usual.for_outside_traffic && !may_exit, ..usual }
-        };
         let is_light = self.is_light(request);
+        let reserve = |leads| {
+            let usual = self.reserve(request.priority, leads, &context);
+            let share = if is_light && !promoted && usual.share > 0 { LIGHT_SHARE } else { usual.share };
+            Reserve { share, for_outside_traffic: usual.for_outside_traffic && !may_exit, ..usual }
+        };
         let mut expected = reserve(promoted || is_light);
         if !may_exit {
             expected.kept += self.demand.expected(request.priority, now, &self.limits);
@@ -183,9 +189,11 @@ impl Pool {
     }
 
     pub(super) fn is_light(&self, request: &CostRequest) -> bool {
-        request.is_light
-            && self.is_long_window_for(request.priority)
-            && request.cost <= self.most_for_light_read()
+        let may_wait_long = match self.limits.shape {
+            Shape::Fixed | Shape::Anchored => request.priority.is_price(request.serves_exit),
+            _ => self.is_long_window_for(request.priority),
+        };
+        request.is_light && may_wait_long && request.cost <= self.most_for_light_read()
     }
 
     fn most_for_light_read(&self) -> Units {

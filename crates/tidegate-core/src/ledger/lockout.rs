@@ -23,7 +23,8 @@ pub(crate) struct Violation {
     pub(crate) at: Time,
     /// When the venue stops counting it.
     pub(crate) until: Time,
-    /// How many violations the venue accepts without locking the address out.
+    /// How many violations the venue accepts without locking the address out. For a key that has worked, those of
+    /// other keys are added, so that they do not stop its exits.
     pub(crate) tolerated: u32,
 }
 
@@ -62,6 +63,13 @@ impl Violations {
             }
         }
         self.0.sort_by_key(|violation| violation.at);
+    }
+
+    /// How many violations at `ip` are in other scopes than this one.
+    pub(crate) fn of_others(&self, ip: &str, scope: &str, now: Time) -> u32 {
+        let others =
+            self.0.iter().filter(|other| other.ip == ip && other.scope != scope && now < other.until);
+        others.map(|_| 1).sum()
     }
 
     /// How long a call from `ip` must wait. `is_own` tells whether the call is in a scope. A call never waits unless

@@ -222,6 +222,7 @@ impl Ledger {
         let violations = usize::from(!std::mem::take(&mut self.venue.violations).0.is_empty());
         for pool in self.pools.values_mut() {
             pool.restore_limit();
+            pool.forget_stated_cut();
         }
         let bans = self.venue.bans.0.iter_mut().map(|ban| &mut ban.gate);
         let mut lifted = open + guesses + violations;

@@ -204,6 +204,13 @@ impl Pool {
         }
     }
 
+    /// Forgets a size that the venue has stated, if it is below the configured one. Any reply may state it again.
+    pub(super) fn forget_stated_cut(&mut self) {
+        if self.sizing.is_stated() && self.sizing.limit < Some(self.agreement.limits.limit) {
+            self.resize(|sizing| *sizing = Sizing::default());
+        }
+    }
+
     /// Advances the pool to the present. A hold whose lease has run out is booked in full, since its call may have
     /// reached the venue.
     pub(crate) fn age(&mut self, moment: Moment) {
@@ -242,7 +249,7 @@ impl Pool {
             (self.serial, self.latest_ends_at) = (self.serial.wrapping_add(1), now + LIKELY_ARRIVED);
             if request.priority.trades() && self.limits.shape == Shape::Sliding {
                 self.demand.add(request.priority, cost, now, &self.limits);
-            } else if self.is_light(request) {
+            } else if self.limits.shape == Shape::Sliding && self.is_light(request) {
                 self.demand.add_light_read(request.priority, cost, now, &self.limits);
             }
             if let Meter::Earned(earned) = &mut self.meter

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use super::availability::LONG_WINDOW;
 use super::limits::PoolLimits;
 use crate::values::{Priority, Time, Units};
 
@@ -26,6 +27,17 @@ impl Traffic {
         let cheapest = known.iter().copied().chain([cost]).filter(|cost| !cost.is_zero()).min();
         *known = Some(cheapest.unwrap_or_default());
         self
+    }
+
+    /// Adds a price that an exit needs. In a long window where nothing outranks market reads, it counts as an account
+    /// read, or else they would leave it no room.
+    pub(crate) fn with_price(self, cost: Units, limits: &PoolLimits) -> Traffic {
+        let is_long = limits.shape.is_window() && limits.period >= LONG_WINDOW;
+        if is_long && !self.competes_with(Priority::Market) {
+            self.with(Priority::Account, cost)
+        } else {
+            self
+        }
     }
 
     /// Whether any route of a higher priority draws on the pool.

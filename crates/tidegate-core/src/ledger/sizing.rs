@@ -48,6 +48,11 @@ pub(crate) struct Sizing {
 }
 
 impl Sizing {
+    /// Whether the limit comes from a reply. One that was found by trial falls only after a refusal.
+    pub(super) fn is_stated(&self) -> bool {
+        self.limit.is_some() && self.refused_at.is_none()
+    }
+
     /// Records a success while the pool was busy. The caller leaves out an idle pool's, which say nothing of its limit.
     pub(crate) fn on_success(&mut self, cost: Units, limit: Units, bounds: Adaptive, now: Time) {
         self.run += cost;

@@ -13,7 +13,8 @@ use crate::spec::fields::{Fields, Params};
 use crate::spec::pools::{PoolRule, Scope, index_of};
 use crate::spec::quirks::OrderEffect;
 use crate::spec::route_table::{key_of_name, lookup_key};
-use crate::spec::routes::{Route, guessed_priority};
+use crate::spec::routes::Route;
+use crate::spec::share::Share;
 use crate::spec::{Pace, Venue};
 use crate::values::names::printable;
 use crate::values::redact::without_secrets;
@@ -35,6 +36,8 @@ pub struct Quote {
     pub(crate) priority: Priority,
     pub(crate) mutating: bool,
     pub(crate) serves_exit: bool,
+    /// The call reads a list of markets, which serves an exit only because some clients take their prices from it.
+    pub(crate) is_market_list: bool,
     pub(crate) charges: Vec<Charge>,
     pub(crate) caller: Caller,
     pub(crate) bot_id: u64,
@@ -91,7 +94,7 @@ impl Venue {
         let params = params.with_account(caller.has_identity);
         // A venue that lists no routes charges every call to one unnamed route, which is not the call's own.
         let has_own_route = listed && !route.name.is_empty();
-        let by_path = (!has_own_route).then(|| guessed_priority(&key)).flatten();
+        let by_path = route.priority_by_path(&key, &self.orders);
         let Rank { priority, mutating, serves_exit, content } =
             self.rank(call, method, route, by_path, &params);
         let is_known_read = route.mutating.is_some() || (has_own_route && method.is_some());
@@ -120,6 +123,7 @@ impl Venue {
             priority,
             mutating,
             serves_exit,
+            is_market_list: !call.serves_exit && route.share.as_ref().is_some_and(Share::keeps_lists),
             content,
             client_timeout: call.client_timeout.map(Span::from),
             charges: Vec::with_capacity(route.costs.len()),

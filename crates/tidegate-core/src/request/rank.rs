@@ -17,7 +17,7 @@ pub(crate) struct Rank {
 }
 
 impl Venue {
-    /// `by_path` is the priority that the path of an unlisted call suggests.
+    /// `by_path` is the priority that the call's path suggests.
     pub(crate) fn rank(
         &self,
         call: &Call,

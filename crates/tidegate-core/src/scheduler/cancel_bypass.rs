@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::admit::give_up_claims;
 use super::fair_queue::FairQueue;
 use super::queue::Waiter;
+use super::working_keys::WorkingKeys;
 use super::{Completion, Engine, Grant, Notices, Ticket};
 use crate::ledger::{CallId, Key, Lease, Ledger, Price};
 use crate::request::charge::PerCharge;
@@ -94,7 +95,7 @@ impl<T> Engine<T> {
 
     /// Applies to a scratch ledger an ending that the next step will settle.
     pub fn apply_speculatively(&self, completion: &Completion, scratch: &mut Ledger, now: Now) {
-        completion.apply(self.owner, scratch, now, &mut Notices::default());
+        completion.apply(self.owner, scratch, now, &mut WorkingKeys::default(), &mut Notices::default());
     }
 
     /// Decides one cancel or exit on a scratch copy of the ledger, and takes it out of the engine. `None` if the call

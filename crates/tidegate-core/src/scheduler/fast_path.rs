@@ -44,7 +44,7 @@ impl<T> Engine<T> {
     pub fn try_settle(&mut self, completion: &Completion, ledger: &mut Ledger, now: Now) -> bool {
         let is_idle = self.is_idle();
         if is_idle {
-            completion.apply(self.owner, ledger, now, &mut self.notices);
+            completion.apply(self.owner, ledger, now, &mut self.working_keys, &mut self.notices);
             ledger.activity.age(now.time);
             count_ending(completion, &mut ledger.activity);
         }

@@ -25,6 +25,7 @@ mod stats;
 mod steady;
 mod stops;
 mod wait_reason;
+mod working_keys;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -40,6 +41,7 @@ pub(crate) use self::settle::ObservedDecision;
 pub use self::settle::{Completion, Ending, Grant};
 use self::stats::Stats;
 use self::steady::Steady;
+use self::working_keys::WorkingKeys;
 use crate::ledger::{CallId, Key, Ledger, Owner};
 use crate::request::quote::Quote;
 use crate::values::{Error, Now, Span, Time, Units};
@@ -63,6 +65,7 @@ pub struct Engine<T> {
     scan_throttle: ScanThrottle,
     fair_queue: FairQueue,
     light_bots: LightBots,
+    working_keys: WorkingKeys,
     completions: Vec<Completion>,
     /// Waiters that were withdrawn, and whose claims are still in the ledger.
     withdrawn: Vec<(Arc<Quote>, Ticket)>,
@@ -88,6 +91,7 @@ impl<T> Engine<T> {
             scan_throttle: ScanThrottle::default(),
             fair_queue: FairQueue::default(),
             light_bots: LightBots::default(),
+            working_keys: WorkingKeys::default(),
             completions: Vec::new(),
             withdrawn: Vec::new(),
             decided: Vec::new(),
@@ -182,7 +186,7 @@ impl<T> Engine<T> {
         }
         for completion in &mut self.completions {
             completion.catch_up(self.shifted, now.time);
-            completion.apply(self.owner, ledger, now, &mut self.notices);
+            completion.apply(self.owner, ledger, now, &mut self.working_keys, &mut self.notices);
         }
         let unparked_at = self.enqueue_arrivals(ledger, now);
         for (quote, ticket) in &self.withdrawn {

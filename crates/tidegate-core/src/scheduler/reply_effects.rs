@@ -4,6 +4,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::notice::Notice;
 use super::settle::Payment;
+use super::working_keys::WorkingKeys;
 use super::{Completion, Notices, stops};
 use crate::ledger::{Allowance, Ledger, Moment, Owner, PauseBasis, Refusal, Report, Violation};
 use crate::response::ParsedReply;
@@ -22,7 +23,7 @@ pub(super) struct ReplyEffects<'a> {
 }
 
 impl ReplyEffects<'_> {
-    pub(super) fn apply(&self, ledger: &mut Ledger, notices: &mut Notices) {
+    pub(super) fn apply(&self, ledger: &mut Ledger, working_keys: &mut WorkingKeys, notices: &mut Notices) {
         for at in 0..self.completion.quote.charges.len() {
             if let Some(notice) = self.settle_charge(at, ledger) {
                 notices.push_once(notice);
@@ -31,12 +32,15 @@ impl ReplyEffects<'_> {
         if self.completion.payment() == Payment::InAdvance {
             return;
         }
-        notices.fresh.extend(self.reply.stop.as_ref().and_then(|stop| self.apply_stop(stop, ledger)));
+        notices
+            .fresh
+            .extend(self.reply.stop.as_ref().and_then(|stop| self.apply_stop(stop, ledger, working_keys)));
         if let Some(notice) = self.lower_limit(ledger) {
             notices.push_once(notice);
         }
         if self.completion.grant.is_some() && self.reply.got_through() {
             self.end_guesses(ledger);
+            working_keys.add(&self.completion.quote);
         }
         if let Some(notice) = self.watch_for_loops(ledger) {
             notices.push_once(notice);
@@ -132,7 +136,7 @@ impl ReplyEffects<'_> {
     }
 
     /// Pauses what a refusal concerns. Returns a notice unless the pause was known already.
-    fn apply_stop(&self, stop: &Stop, ledger: &mut Ledger) -> Option<Notice> {
+    fn apply_stop(&self, stop: &Stop, ledger: &mut Ledger, working_keys: &WorkingKeys) -> Option<Notice> {
         let ReplyEffects { completion, owner, moment, .. } = *self;
         // Hosts that were refused together should not come back together.
         let seed = xxh3_64_with_seed(&completion.at.0.to_le_bytes(), owner);
@@ -186,12 +190,16 @@ impl ReplyEffects<'_> {
                 let caller = &completion.quote.caller;
                 let (ip, scope) = (caller.ip.clone(), caller.label(*scope).to_owned());
                 let notice = Notice::violation(&scope);
+                let forgiven = match working_keys.includes(&completion.quote) {
+                    true => ledger.venue.violations.of_others(&ip, &scope, moment.now),
+                    false => 0,
+                };
                 let violation = Violation {
                     ip,
                     scope,
                     at: completion.at,
                     until: completion.at + *within,
-                    tolerated: *tolerated,
+                    tolerated: tolerated + forgiven,
                 };
                 ledger.venue.violations.add(violation);
                 Some(notice)

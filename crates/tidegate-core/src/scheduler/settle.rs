@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::notice::Notice;
 use super::reply_effects::ReplyEffects;
+use super::working_keys::WorkingKeys;
 use super::{Notices, Ticket};
 use crate::ledger::{CallId, Lease, Ledger, Moment, Owner, Pool, Receipt, Shape, VenueClock};
 use crate::request::charge::{Charge, PerCharge};
@@ -209,14 +210,24 @@ impl Completion {
         self.grant.as_ref().map_or(self.at, |grant| grant.at)
     }
 
-    pub(super) fn apply(&self, owner: Owner, ledger: &mut Ledger, now: Now, notices: &mut Notices) {
+    pub(super) fn apply(
+        &self,
+        owner: Owner,
+        ledger: &mut Ledger,
+        now: Now,
+        working_keys: &mut WorkingKeys,
+        notices: &mut Notices,
+    ) {
         if let Some(grant) = self.grant.as_ref().filter(|grant| grant.payment != Payment::Made) {
             self.update_venue_state(grant, ledger, now.time, notices);
             self.release(grant, ledger, now);
         }
         if let Ending::Replied(reply) = &self.ending {
-            ReplyEffects { completion: self, reply, owner, moment: ledger.moment(now.time) }
-                .apply(ledger, notices);
+            ReplyEffects { completion: self, reply, owner, moment: ledger.moment(now.time) }.apply(
+                ledger,
+                working_keys,
+                notices,
+            );
         }
     }
 

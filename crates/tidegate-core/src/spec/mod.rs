@@ -152,8 +152,12 @@ impl Venue {
         let signatures = node.read_items("signature", SignatureRule::read)?;
         let orders = node.read("orders", |orders| orders::OrderRules::read(orders, &routes, &signatures))?;
         let orders = orders.unwrap_or_default();
-        let traffic =
-            |at| routes.listed.iter().fold(Traffic::default(), |sum, route| route.add_to(sum, at, &orders));
+        let traffic = |at: usize| {
+            let all =
+                routes.listed.iter().fold(Traffic::default(), |sum, route| route.add_to(sum, at, &orders));
+            let price = routes.listed.iter().filter_map(|route| route.cost_of_price(at)).min();
+            price.map_or(all, |cost| all.with_price(cost, &pools[at].limits))
+        };
         Ok(Venue {
             budget: node.read("budget", plain_name)?.unwrap_or_else(|| name.clone()),
             clients: Clients::read(&node, &name, &routes, &orders, &signatures)?,

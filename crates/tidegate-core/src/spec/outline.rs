@@ -39,7 +39,8 @@ impl Venue {
         }
         for (route, node) in self.routes.listed.iter().zip(source.entries_of("routes")?) {
             let stated = |key| node.get(key).map(|value| as_text(Some(value)));
-            let priority = stated("priority").unwrap_or_else(|| route.priority_by_method().to_string());
+            let priority =
+                stated("priority").unwrap_or_else(|| route.priority_by_method(&self.orders).to_string());
             let cost = stated("cost").unwrap_or_else(|| "1 in every pool".to_owned());
             outline.routes.push([route.name.clone(), priority, cost]);
             if route.costs.iter().any(|(at, rule)| rule.highest() > Some(self.pools[*at].limits.limit)) {

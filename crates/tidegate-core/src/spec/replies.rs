@@ -98,6 +98,11 @@ impl ReplySummary {
 }
 
 impl ReplyRules {
+    /// Whether some replies count towards a lockout.
+    pub(crate) fn counts_violations(&self) -> bool {
+        self.rules.iter().any(|rule| rule.tolerated.is_some())
+    }
+
     pub(super) fn read(
         venue: &Node,
         pools: &[Arc<PoolRule>],

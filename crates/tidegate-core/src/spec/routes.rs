@@ -127,14 +127,34 @@ impl Route {
     }
 
     /// The priority of the route's calls, if the file gives none.
-    pub(super) fn priority_by_method(&self) -> Priority {
-        default_priority(default_mutating(self.name.split_once(" /").map(|(method, _)| method), None))
+    pub(super) fn priority_by_method(&self, orders: &OrderRules) -> Priority {
+        let method = self.name.split_once(" /").map(|(method, _)| method);
+        self.priority_by_path(&self.name.to_ascii_lowercase(), orders)
+            .unwrap_or_else(|| default_priority(default_mutating(method, None)))
+    }
+
+    /// Guesses from its lookup key whether a call is a cancel, so that it does not wait behind reads. There is no guess
+    /// if the file gives a priority, or shows that the route is a read or places orders.
+    pub(crate) fn priority_by_path(&self, key: &str, orders: &OrderRules) -> Option<Priority> {
+        if self.priority.is_some() || self.mutating == Some(false) || orders.placement(&self.name).is_some() {
+            return None;
+        }
+        let deletes_an_order = key.starts_with("delete /") && key.contains("order");
+        (deletes_an_order || (key.starts_with("post /") && key.contains("cancel")))
+            .then_some(Priority::Cancel)
+    }
+
+    /// The typical cost in a pool, if the route can read a price that an exit needs.
+    pub(super) fn cost_of_price(&self, pool: usize) -> Option<Units> {
+        let serves_exit = self.serves_exits.as_ref()?.results().any(|serves| *serves);
+        let is_price = self.priority.as_ref()?.results().any(|priority| priority.is_price(serves_exit));
+        self.cost_in(pool).filter(|_| is_price).map(CostRule::typical)
     }
 
     /// Adds this route's priorities and typical cost to the traffic of one pool.
     pub(crate) fn add_to(&self, traffic: Traffic, pool: usize, orders: &OrderRules) -> Traffic {
         let Some(rule) = self.cost_in(pool) else { return traffic };
-        let by_method = self.priority.is_none().then(|| self.priority_by_method());
+        let by_method = self.priority.is_none().then(|| self.priority_by_method(orders));
         let by_rule = self.priority.iter().flat_map(|cases| cases.results().copied());
         let priorities =
             by_rule.chain(by_method).chain(orders.can_exit_at(&self.name).then_some(Priority::Exit));
@@ -149,12 +169,6 @@ pub(crate) fn default_mutating(method: Option<&str>, priority: Option<Priority>)
         Some(method) => !["GET", "HEAD", "OPTIONS"].iter().any(|safe| safe.eq_ignore_ascii_case(method)),
         None => priority.is_some_and(Priority::trades),
     }
-}
-
-/// Guesses from its path whether an unlisted call is a cancel, so that it does not wait behind reads.
-pub(crate) fn guessed_priority(key: &str) -> Option<Priority> {
-    let deletes_an_order = key.starts_with("delete /") && key.contains("order");
-    (deletes_an_order || (key.starts_with("post /") && key.contains("cancel"))).then_some(Priority::Cancel)
 }
 
 pub(crate) fn default_priority(mutating: bool) -> Priority {

@@ -33,6 +33,11 @@ pub(crate) struct CandleRule {
 }
 
 impl Share {
+    /// Whether the route's replies are kept for a while, and are not candles.
+    pub(crate) fn keeps_lists(&self) -> bool {
+        self.candles.is_none() && self.keep > Some(Span::ZERO)
+    }
+
     /// `false`, `"in_flight"`, a duration, or a table.
     pub(crate) fn read(node: &Node) -> Result<Share, Error> {
         let keep = |node: &Node| {

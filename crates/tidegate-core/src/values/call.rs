@@ -57,6 +57,11 @@ impl Priority {
         self <= Priority::Exit
     }
 
+    /// Whether a call of this priority reads a price that an exit needs, such as one symbol's ticker or book.
+    pub(crate) fn is_price(self, serves_exit: bool) -> bool {
+        serves_exit && self == Priority::Market
+    }
+
     pub(crate) fn places(self) -> bool {
         matches!(self, Priority::Exit | Priority::Order)
     }

@@ -93,7 +93,7 @@ impl Peers {
     ) -> Option<Response> {
         // The other process could not leave by this one's proxy or address.
         let access = &backend.venue.access;
-        if !quote.may_go_to_peer() || access.proxy.is_some() || access.source_address.is_some() {
+        if !quote.may_rely_on_others() || access.proxy.is_some() || access.source_address.is_some() {
             return None;
         }
         let find = || (self.find)(backend.venue.ip_label());

@@ -84,7 +84,7 @@ impl SharedRead {
         backend: &Arc<Backend>,
         state: &Arc<State>,
     ) -> Arc<SharedRead> {
-        let limits = if quote.serves_exit() { LIMITS_FOR_EXITS } else { USUAL_LIMITS };
+        let limits = if quote.may_rely_on_others() { USUAL_LIMITS } else { LIMITS_FOR_EXITS };
         let (asked, backend, state) = (Instant::now(), Arc::clone(backend), Arc::clone(state));
         Arc::new(SharedRead {
             request,
@@ -101,7 +101,7 @@ impl SharedRead {
 
     /// Dropping this future withdraws the call only if it has not left, and nobody else waits for it.
     pub(crate) async fn answer(self: Arc<Self>, mut slot: Option<ReadSlot<'_>>) -> Result<Response, Refusal> {
-        if let Some(made) = self.made.filter(|_| !self.quote.serves_exit())
+        if let Some(made) = self.made.filter(|_| self.quote.may_rely_on_others())
             && let Some(result) = self.backend.flights.recent_replies.since(made, &self.sharing)
         {
             return Ok(self.copy(&result));

@@ -335,3 +335,17 @@ fn a_forged_nonce_does_not_lock_out_the_real_ones() {
     send(&bench, signed("Balance", u64::MAX), &error("EAPI:Invalid signature"));
     assert_eq!(send(&bench, signed("Balance", 5), DONE), Verdict::Ok);
 }
+
+#[test]
+fn a_dead_key_does_not_use_up_the_tries_of_a_key_that_has_worked() {
+    let bench = kraken();
+    send(&bench, private("Balance", ""), DONE);
+    let tries = ["Balance", "CancelOrder"].map(|method| try_a_dead_key(&bench, method, "dead", 60).len());
+    assert_eq!(tries, [3, 1]);
+    send(&bench, private("Balance", ""), &error("EAPI:Invalid key"));
+    bench.clock.advance(secs(1));
+    for call in [private("OpenOrders", ""), private("CancelOrder", "txid=A")] {
+        assert_eq!(bench.wait_time(call), secs(0));
+    }
+    assert_eq!(try_a_dead_key(&bench, "CancelOrder", "key", 60).len(), 3, "it has four tries of its own");
+}

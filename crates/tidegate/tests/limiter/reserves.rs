@@ -181,3 +181,35 @@ fn a_bot_keeps_its_own_pace_only_for_reads_on_a_pool_that_bans_unseen() {
     assert!(!keeps("binance", "", crate::bench::candles()));
     assert!(Config::parse("pace = 'fast'").unwrap_err().to_string().contains("the choices are own, full"));
 }
+
+#[test]
+fn candles_that_have_filled_a_long_window_leave_room_for_the_prices_that_an_exit_needs() {
+    for (venue, candles, price) in [
+        ("binance", "/api/v3/klines?symbol=A", "/api/v3/depth?symbol=A&limit=5"),
+        ("binance-usdm", "/fapi/v1/klines?symbol=A&limit=499", "/fapi/v1/ticker/24hr?symbol=A"),
+        ("kucoin", "/api/v1/market/candles?symbol=A", "/api/v1/market/orderbook/level1?symbol=A"),
+    ] {
+        for reader in ["trader", "neighbour"] {
+            let bench = Bench::new(Limiter::builder(venue));
+            for _ in 0..4 {
+                bench.clock.advance(millis(1_300));
+                bench.answer(Call::get(candles), 200, &[], "{}");
+            }
+            // KuCoin's shorter window lets only a part of the longer one be spent at once.
+            let at_first = bench.exhaust(|| Call::get(candles).bot(reader));
+            bench.clock.advance(secs(11));
+            assert!(at_first + bench.exhaust(|| Call::get(candles).bot(reader)) > 400, "{venue}");
+            let mut waiting = bench.queue(Call::get(candles).bot(reader));
+            let prices = bench.exhaust(|| Call::get(price).bot("trader"));
+            assert!((4..=10).contains(&prices), "{prices} at {venue}, behind the candles of {reader}");
+            assert!(!waiting.is_decided());
+        }
+    }
+}
+
+#[test]
+fn the_prices_of_many_bots_leave_room_for_a_balance() {
+    let (bench, price) = (Bench::binance(), || Call::get("/api/v3/depth?symbol=A&limit=5"));
+    assert!((0..200).map(|bot| bench.exhaust(|| price().bot(format!("bot{bot}")))).any(|prices| prices == 0));
+    assert!(bench.exhaust(|| Call::get("/api/v3/account")) >= 10);
+}

@@ -81,10 +81,21 @@ fn a_stated_limit_stays_under_the_users_and_nonsense_teaches_nothing() {
         bench.pool("weight").limit
     };
     assert_eq!([after(200, "2000"), after(200, "6000"), after(200, "2500")], [2_000.0, 3_000.0, 2_500.0]);
-    for nonsense in ["0", "1", "-5", "null", "\"many\"", "1e99", "99999999999", "{}", "12,"] {
+    for nonsense in ["0", "1", "60", "299", "-5", "null", "\"many\"", "1e99", "99999999999", "{}", "12,"] {
         assert_eq!(after(200, nonsense), 2_500.0, "{nonsense}");
     }
     assert_eq!(after(400, "1000"), 2_500.0);
+}
+
+#[test]
+fn resuming_forgets_a_stated_limit_that_is_below_the_files() {
+    for (stated, after) in [("1200", 6_000.0), ("9000", 9_000.0)] {
+        let bench = Bench::binance();
+        bench.answer(Call::get("/api/v3/exchangeInfo"), 200, &[], &exchange_info(stated));
+        assert_eq!(bench.pool("weight").limit.to_string(), stated);
+        bench.limiter.resume().unwrap();
+        assert_eq!(bench.pool("weight").limit, after);
+    }
 }
 
 #[test]

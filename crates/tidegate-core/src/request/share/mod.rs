@@ -152,14 +152,19 @@ impl Quote {
         hash.chain_update("\n\n")
     }
 
-    /// Whether another process may be asked to make this read. An exit must not depend on another bot's process.
-    pub fn may_go_to_peer(&self) -> bool {
-        !self.serves_exit
+    /// Whether this read may wait for another bot's call, or be made by another process. An exit must depend on neither.
+    /// A list of markets may, since every bot reads it as it starts, and few take their prices from it.
+    pub fn may_rely_on_others(&self) -> bool {
+        !self.serves_exit || (self.is_market_list && self.is_read())
     }
 
     /// Says that another process has asked for this read, and will make it itself if it is refused here.
     pub fn mark_as_from_peer(&mut self) {
         self.is_from_peer = true;
+        if self.may_rely_on_others() {
+            self.serves_exit = false;
+            self.choose_lane();
+        }
     }
 
     /// This price, for a call that is made in place of `read` and so has its deadline and its origin.

@@ -60,15 +60,17 @@ fn a_cost_that_the_user_has_set_is_raised_but_never_lowered() {
 
 #[test]
 fn a_learned_cost_still_fits_after_the_limit_has_shrunk_below_it() {
-    let mut counter = Counter::new(Bench::new(Limiter::builder("binance-us")));
+    let builder = |store: &Store| Limiter::builder("binance-us").store(store.clone());
+    let store = Store::memory();
+    let mut counter = Counter::new(Bench::new(builder(&store)));
     let calls = [Call::post("/api/v3/order?symbol=BTCUSDT&side=BUY&type=LIMIT"), Call::get(DEPTH)];
     for call in &calls {
         counter.send(call, 9, 50);
         assert_eq!(counter.price(call), 50.0);
     }
-    let limits = r#"{"rateLimits":[{"rateLimitType":"REQUEST_WEIGHT","interval":"MINUTE","intervalNum":1,"limit":80}]}"#;
-    counter.bench.answer(Call::get("/api/v3/exchangeInfo"), 200, &[], limits);
     counter.bench.clock.advance(secs(100));
+    let stricter = Config::parse("venues.binance-us.pools.weight.limit = 80").unwrap();
+    counter.bench = Bench::on(&counter.bench.clock, builder(&store).config(&stricter));
     assert_eq!(calls.map(|call| counter.price(&call)), [40.0, 40.0]);
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use tidegate::embed::socket::Socket;
-use tidegate::{Call, Limiter, Priority};
+use tidegate::{Call, Config, Limiter, Priority};
 use tidegate_core::OrderKind::{self, *};
 use tidegate_core::journal::OrderAction;
 
@@ -61,5 +61,52 @@ fn a_call_that_sets_or_moves_a_stop_or_closes_a_position_is_an_exit() {
         ("kraken-futures", "/derivatives/api/v3/editorder?stopPrice=9", Priority::Exit),
     ] {
         assert_eq!(limiter(venue).quote(&Call::post(target)).unwrap().priority(), priority, "{target}");
+    }
+}
+
+#[test]
+fn an_order_that_its_caller_marks_as_an_exit_is_watched_as_one() {
+    let buy = Call::post("/fapi/v1/order?symbol=A&side=BUY&type=MARKET&quantity=1");
+    assert_kind(&limiter("binance-usdm"), &buy, PossibleExit, "unmarked");
+    assert_kind(&limiter("binance-usdm"), &buy.priority(Priority::Exit), Exit, "marked");
+}
+
+#[test]
+fn a_listed_route_with_no_priority_is_a_cancel_if_its_path_says_so() {
+    let config = Config::parse(
+        r#"
+        [venues.api]
+        pools.calls = { limit = 100, period = "1s" }
+        [venues.api.routes]
+        "DELETE /order" = { cost = 2 }
+        "POST /orders/{id}/Cancel" = {}
+        "POST /cancelled" = { mutating = false }
+        "POST /cancel-withdrawal" = { priority = "account" }
+        "DELETE /key" = {}
+        "#,
+    );
+    let limiter = Limiter::builder("api").config(&config.unwrap()).build().unwrap();
+    for (call, priority) in [
+        (Call::delete("/order"), Priority::Cancel),
+        (Call::post("/orders/7/Cancel"), Priority::Cancel),
+        (Call::post("/cancelled"), Priority::Market),
+        (Call::post("/cancel-withdrawal"), Priority::Account),
+        (Call::delete("/key"), Priority::Account),
+    ] {
+        let quote = limiter.quote(&call).unwrap();
+        assert_eq!(quote.priority(), priority, "{}", quote.route_name());
+    }
+}
+
+#[test]
+fn no_guess_refuses_the_lists_from_which_ccxt_takes_hyperliquids_prices_and_they_are_still_shared() {
+    for list in ["metaAndAssetCtxs", "spotMetaAndAssetCtxs", "spotMeta", "perpDexs"] {
+        let bench = crate::bench::Bench::new(Limiter::builder("hyperliquid"));
+        let call = || Call::post("/info").body(json!({ "type": list }).to_string());
+        for _ in 0..8 {
+            bench.answer(call(), 502, &[], "<html>");
+        }
+        let may_be_shared = |call| bench.limiter.quote(&call).unwrap().may_rely_on_others();
+        assert_eq!([call(), call().serving_exit()].map(may_be_shared), [true, false], "{list}");
     }
 }
