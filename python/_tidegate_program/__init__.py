@@ -17,7 +17,8 @@ def main() -> int:
     # Undo what Python set up. Its Ctrl-C handler would never get to run, and `run` would pass on an ignore.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     return _run_program()
 
 

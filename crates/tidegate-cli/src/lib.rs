@@ -10,6 +10,7 @@ mod guard;
 mod inspect;
 mod local;
 mod log;
+mod os;
 mod output;
 mod proxy;
 mod run;
@@ -27,6 +28,7 @@ use crate::failure::Failure;
 pub use crate::local::bot_name::BotName;
 pub use crate::local::presence::Introduction;
 pub use crate::local::registry::Registry;
+use crate::os::process::stop_signal;
 use crate::settings::Settings;
 
 /// The command that starts this program again: its own file, or the interpreter that has loaded it.
@@ -114,31 +116,6 @@ fn run(command: Command, settings: &Settings, program: &Program) -> Result<(), F
 
 /// Runs an async command on a new runtime.
 fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-    raise_file_limit();
+    os::files::raise_open_file_limit();
     tokio::runtime::Runtime::new().map_err(Failure::failed)?.block_on(command)
-}
-
-/// Each call that waits in the gateway holds a socket, and the usual soft limit on open files is 1,024 or less.
-fn raise_file_limit() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let limit = getrlimit(Resource::Nofile);
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum.or(Some(10_240)), ..limit });
-    }
-}
-
-/// Resolves on Ctrl-C or SIGTERM. The handlers are installed by this call, so a signal before the first poll counts.
-fn stop_signal() -> impl Future<Output = ()> {
-    #[cfg(unix)]
-    let mut signals = {
-        use tokio::signal::unix::{SignalKind, signal};
-        [signal(SignalKind::interrupt()), signal(SignalKind::terminate())]
-    };
-    #[cfg(windows)]
-    let mut signals = [tokio::signal::windows::ctrl_c()];
-    std::future::poll_fn(move |context| {
-        let has_come = signals.iter_mut().flatten().any(|signal| signal.poll_recv(context).is_ready());
-        if has_come { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
-    })
 }

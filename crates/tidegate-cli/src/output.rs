@@ -28,6 +28,7 @@ pub(crate) fn redraw(text: &str) -> std::io::Result<()> {
     const HOME_WITHOUT_WRAPPING: &str = "\x1b[H\x1b[?7l";
     const CLEAR_LINE: &str = "\x1b[K";
     const CLEAR_BELOW_AND_WRAP: &str = "\x1b[J\x1b[?7h";
+    crate::os::shell::enable_escape_sequences();
     let lines = text.lines().take(terminal_height().map_or(usize::MAX, |rows| rows - 1));
     let screen: String = lines.flat_map(|line| [CLEAR_LINE, line, "\n"]).collect();
     let mut terminal = std::io::stdout().lock();
@@ -36,11 +37,8 @@ pub(crate) fn redraw(text: &str) -> std::io::Result<()> {
 }
 
 fn terminal_height() -> Option<usize> {
-    #[cfg(unix)]
-    let rows = rustix::termios::tcgetwinsize(std::io::stdout()).ok().map(|size| usize::from(size.ws_row));
-    #[cfg(not(unix))]
-    let rows = None;
-    rows.filter(|rows| *rows > 1)
+    let (_, terminal_size::Height(rows)) = terminal_size::terminal_size_of(std::io::stdout())?;
+    Some(usize::from(rows)).filter(|rows| *rows > 1)
 }
 
 /// Lays out a table with no borders.

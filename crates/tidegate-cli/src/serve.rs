@@ -11,6 +11,7 @@ use tidegate_gateway::{Gateway, ProxySettings, Reloader};
 
 use crate::local::registry::{HEARTBEAT, Kind, Registration, Registry};
 use crate::log::Log;
+use crate::os::process;
 use crate::output::{print_line, table};
 use crate::proxy::saved::SavedProxy;
 use crate::settings::{Settings, apply_gateway_variables, parse_listen, venue_name};
@@ -46,9 +47,7 @@ pub(crate) async fn run(args: Args, settings: &Settings) -> Result<(), Failure> 
     tidegate_gateway::check(&config)?;
     let receivers = config.receivers()?;
     let _log = Log::start();
-    // A limit on the size of files then fails a write, as a full disk does, instead of ending the process.
-    #[cfg(unix)]
-    let _ = tokio::signal::unix::signal(rustix::process::Signal::XFSZ.as_raw().into());
+    process::survive_file_size_limit();
 
     let store = settings.store(&config)?;
     let registry = Registry::of(&store, &config);
@@ -120,17 +119,14 @@ async fn heartbeat(mut registration: Option<Registration>) -> Infallible {
     }
 }
 
-/// Reads the config again at each SIGHUP. It listens from the call, not from the first poll.
+/// Reads the config again at each SIGHUP, or Ctrl-Break on Windows. It listens from the call, not from the first poll.
 fn reload_on_hangup(
     reloader: Reloader,
     store: &Store,
     args: &Args,
     settings: &Settings,
 ) -> impl Future<Output = Infallible> {
-    #[cfg(unix)]
-    let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup());
-    #[cfg(windows)]
-    let mut hangups = tokio::signal::windows::ctrl_break();
+    let mut hangups = process::reload_signals();
     async move {
         while let Ok(hangups) = &mut hangups
             && hangups.recv().await.is_some()

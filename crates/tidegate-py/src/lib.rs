@@ -52,4 +52,11 @@ mod _native {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// The package finishes its histories from Python's `atexit`, while the threads that write them still run.
+    #[pymodule_init]
+    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        tidegate::embed::os::expect_abrupt_exit();
+        Ok(())
+    }
 }

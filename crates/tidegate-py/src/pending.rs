@@ -1,8 +1,6 @@
 //! Waiting for one of the library's futures, from a thread or from an event loop.
 
 use std::io::{Read, Write};
-use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::net::UnixStream;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
@@ -12,6 +10,7 @@ use std::time::Duration;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tidegate::Error;
+use tidegate::embed::os::{self, LocalStream};
 
 use crate::convert::OrRaise;
 use crate::process::{ProcessLocal, detached, lock};
@@ -114,8 +113,8 @@ pub(crate) struct LoopWaker(Arc<WakePipe>);
 /// The socket pair behind a [`LoopWaker`]. Both ends live as long as any task's waker, so a late wake-up never meets a
 /// closed socket.
 struct WakePipe {
-    reader: UnixStream,
-    writer: UnixStream,
+    reader: LocalStream,
+    writer: LocalStream,
     woken: Mutex<Vec<u64>>,
 }
 
@@ -123,14 +122,14 @@ struct WakePipe {
 impl LoopWaker {
     #[new]
     fn new() -> PyResult<LoopWaker> {
-        let (reader, writer) = UnixStream::pair()?;
+        let (reader, writer) = os::socket_pair()?;
         reader.set_nonblocking(true)?;
         writer.set_nonblocking(true)?;
         Ok(LoopWaker(Arc::new(WakePipe { reader, writer, woken: Mutex::default() })))
     }
 
-    fn fileno(&self) -> RawFd {
-        self.0.reader.as_raw_fd()
+    fn fileno(&self) -> i64 {
+        os::socket_number(&self.0.reader)
     }
 
     /// Returns the waiters that have been woken, in the order of their decisions.

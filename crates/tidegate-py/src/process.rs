@@ -92,5 +92,9 @@ pub(crate) fn finish_histories(py: Python<'_>) {
 
 #[pyfunction]
 pub(crate) fn run_program(py: Python<'_>, arguments: Vec<OsString>, own_command: Vec<OsString>) -> u8 {
-    py.detach(|| tidegate_cli::main(arguments, &tidegate_cli::Program(own_command)))
+    py.detach(|| {
+        let status = tidegate_cli::main(arguments, &tidegate_cli::Program(own_command));
+        tidegate::embed::finish_histories();
+        status
+    })
 }

@@ -100,13 +100,11 @@ impl Config {
         variable("TIDEGATE_CONFIG").map(PathBuf::from).or_else(usual)
     }
 
-    /// Where the user's own file is looked for. macOS has it in `~/.config` too, as most command-line programs do.
+    /// Where the user's own file is looked for.
     #[doc(hidden)]
     pub fn user_file() -> Option<PathBuf> {
         let named = variable("XDG_CONFIG_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-        let usual =
-            || if cfg!(windows) { dirs::config_dir() } else { Some(dirs::home_dir()?.join(".config")) };
-        Some(named.or_else(usual)?.join("tidegate").join(USUAL_FILE))
+        Some(named.or_else(crate::os::config_folder)?.join("tidegate").join(USUAL_FILE))
     }
 
     /// The config files that it was read from, lowest first.

@@ -64,6 +64,7 @@ mod manual;
 pub mod middleware;
 mod notify;
 mod orders;
+mod os;
 mod retry;
 mod runtime;
 #[expect(dead_code, reason = "it only has to compile")]

@@ -1,11 +1,11 @@
 """Hands out millisecond nonces that no other thread, and no other process on the same store, gets too."""
 
 import contextlib
-import fcntl
 import os
 import threading
 import time
 
+from .._runtime import system
 from .._runtime.process import PerProcess
 
 _FILE = "nonce"
@@ -45,17 +45,17 @@ def _after(latest: int, proposed: int) -> int:
 
 
 def _take_from_file(path: str, proposed: int) -> int:
-    file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+    file = os.open(path, os.O_RDWR | os.O_CREAT | system.OPEN_FLAGS, 0o666)
     try:
         for _ in range(_TRIES):
-            with contextlib.suppress(BlockingIOError):
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if is_locked := system.try_lock(file):
                 break
             time.sleep(_PAUSE_SECONDS)
-        nonce = _after(int.from_bytes(os.pread(file, 8, 0), "big"), proposed)
-        os.pwrite(file, nonce.to_bytes(8, "big"), 0)
-        # Closing would not release the lock if another thread has forked meanwhile.
-        fcntl.flock(file, fcntl.LOCK_UN)
+        nonce = _after(int.from_bytes(system.read_start(file, 8), "big"), proposed)
+        system.write_start(file, nonce.to_bytes(8, "big"))
+        if is_locked:
+            # Closing would not release the lock if another thread has forked meanwhile.
+            system.unlock(file)
         return nonce
     finally:
         os.close(file)

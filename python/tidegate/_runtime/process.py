@@ -2,7 +2,6 @@
 
 import atexit
 import logging
-import os
 import sys
 import threading
 import weakref
@@ -11,6 +10,7 @@ from typing import Generic, TypeVar
 
 from .. import _native
 from .._native import process_id, take_warnings
+from . import system
 
 T = TypeVar("T")
 
@@ -98,8 +98,6 @@ def _flush_all() -> None:
     log_warnings()
 
 
-os.register_at_fork(
-    before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
-)
+system.around_forks(_before_fork, _after_fork_in_parent, _after_fork_in_child)
 _native.after_fork()
 atexit.register(_flush_all)

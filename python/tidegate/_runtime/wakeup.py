@@ -6,6 +6,7 @@ import itertools
 import weakref
 
 from .. import _native
+from . import system
 from .process import PerProcess
 
 
@@ -18,7 +19,7 @@ class _LoopWaiters:
         self.numbers = itertools.count()
         self.events: dict[int, asyncio.Event] = {}
         # In an empty context, so that the loop does not keep the first caller's variables alive.
-        contextvars.Context().run(loop.add_reader, self.waker.fileno(), self._wake)
+        contextvars.Context().run(system.on_readable, loop, self.waker.fileno(), self._wake)
 
     def _wake(self) -> None:
         for number in self.waker.take_woken():

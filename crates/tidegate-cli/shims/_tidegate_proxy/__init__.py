@@ -26,6 +26,7 @@ bypass: ContextVar[bool] = ContextVar("tidegate_bypass", default=False)
 PATCHES = {
     "os": "patch_os",
     "socket": "patch_socket",
+    "asyncio.windows_events": "patch_proactor",
     "ssl": "patch_ssl",
     "urllib.request": "patch_urllib",
     "requests": "patch_requests",
@@ -55,9 +56,9 @@ def original_proxies() -> dict[str, str]:
     """What `urllib.request.getproxies` would give without Tidegate."""
     import urllib.request
 
-    from . import variables
+    from . import system, variables
 
-    return variables.original_proxies() or getattr(urllib.request, "getproxies_macosx_sysconf", dict)()
+    return variables.original_proxies() or system.system_proxies(urllib.request)
 
 
 def own_proxy(url: str | None, is_tls: bool = True) -> str | None:
@@ -69,10 +70,10 @@ def own_proxy(url: str | None, is_tls: bool = True) -> str | None:
 
 def original_bypass(host: str) -> bool:
     """What `urllib.request.proxy_bypass` would give without Tidegate."""
-    from . import variables
+    from . import system, variables
 
     request = importlib.import_module("urllib.request")
     proxies = variables.original_proxies()
-    if not proxies and hasattr(request, "proxy_bypass_macosx_sysconf"):
-        return bool(request.proxy_bypass_macosx_sysconf(host))
+    if not proxies:
+        return system.system_bypass(request, host)
     return bool(request.proxy_bypass_environment(host, proxies))

@@ -1,9 +1,9 @@
-//! Starts a companion under a supervisor, which is a few lines of `sh` so that it takes next to no memory.
+//! Starts a companion under a supervisor.
 
+use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
-use std::process::Stdio;
 use std::time::Duration;
 
 use tidegate::Config;
@@ -17,7 +17,7 @@ use crate::output::eprint_line;
 use crate::proxy::environment::{Environment, Variables};
 use crate::proxy::{ProxyInfo, url_with_login};
 use crate::settings::variable;
-use crate::{Failure, Program};
+use crate::{Failure, Program, os};
 
 /// A companion that is slower than this to answer is taken to be on its way, since its supervisor has not given up.
 const START_TIMEOUT: Duration = Duration::from_secs(3);
@@ -99,7 +99,11 @@ pub(super) fn revive(tidegate: &Program, folder: &Path) -> Result<(), Failure> {
     let url = variable(URL_VARIABLE).unwrap_or_default();
     let secret = url.rsplit_once('@').and_then(|(login, _)| login.rsplit_once(':'));
     let (_, secret) = secret.ok_or_else(|| Failure::usage(format!("{URL_VARIABLE} is not set")))?;
-    let listener = match TcpListener::bind(RunInfo::read(folder)?.0.address) {
+    let address = RunInfo::read(folder)?.0.address;
+    if os::companion::await_restart(folder, address) {
+        return Ok(());
+    }
+    let listener = match TcpListener::bind(address) {
         Ok(listener) => listener,
         // Another of the bot's threads or processes has been quicker.
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Ok(()),
@@ -114,11 +118,10 @@ pub(super) fn revive(tidegate: &Program, folder: &Path) -> Result<(), Failure> {
         .map_err(Failure::failed)
 }
 
-fn command_for(tidegate: &Program, folder: &Path) -> Vec<std::ffi::OsString> {
+fn command_for(tidegate: &Program, folder: &Path) -> Vec<OsString> {
     tidegate.0.iter().cloned().chain(["companion".into(), folder.into()]).collect()
 }
 
-#[cfg(unix)]
 fn spawn(
     tidegate: &Program,
     folder: &Path,
@@ -127,41 +130,13 @@ fn spawn(
     user: &Environment,
     settings: &Variables,
 ) -> io::Result<()> {
-    use std::os::unix::process::CommandExt;
-    let script: Vec<&str> =
-        include_str!("supervisor.sh").lines().map(str::trim).filter(|line| !line.starts_with('#')).collect();
-    let mut command = user.command("/bin/sh");
-    command.args(["-c", &script.join("\n"), "supervisor"]).args(command_for(tidegate, folder)).envs(settings);
-    // In a process group of its own, Ctrl-Z does not stop it while it makes other bots' reads.
-    command
-        .current_dir(folder)
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(std::os::fd::OwnedFd::from(listener));
-    let mut shell = command.spawn()?;
+    let command = |program: &OsString| {
+        let mut command = user.command(program);
+        command.envs(settings);
+        command
+    };
     let line = serde_json::to_string(secrets)? + "\n";
-    let mut pipe = shell.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
-    let written = pipe.write_all(line.as_bytes());
-    // The shell ends at once, so the bot has no child that it did not start, unless it is process 1 and inherits all.
-    let _ = shell.wait();
-    // The bot inherits the pipe, by which the companion sees it end. Scripts choose among the descriptors below 10.
-    if let Ok(inherited) = rustix::io::fcntl_dupfd_cloexec(&pipe, 10) {
-        let _ = rustix::io::fcntl_setfd(&inherited, rustix::io::FdFlags::empty());
-        std::mem::forget(inherited);
-    }
-    written
-}
-
-#[cfg(not(unix))]
-fn spawn(
-    _: &Program,
-    _: &Path,
-    _: TcpListener,
-    _: &Secrets,
-    _: &Environment,
-    _: &Variables,
-) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
+    os::companion::spawn(command, &command_for(tidegate, folder), folder, listener, line)
 }
 
 /// A bot that is sent to a proxy which never starts could reach nothing at all.

@@ -5,7 +5,6 @@
 //! when it sets its title. They also inherit the writing end of a pipe, which a daemon may close.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, sleep};
@@ -14,8 +13,9 @@ use std::time::{Duration, Instant};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 use tidegate::embed::RunFolder;
 
-/// Where the supervisor leaves the pipe's reading end.
-const PIPE: &str = "/dev/fd/3";
+use crate::os::companion::{await_end_of_pipe, write_errors_like};
+use crate::os::process::{HAS_ZOMBIES, exists};
+
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
@@ -31,10 +31,13 @@ pub(super) fn wait_for_end(bot_process: u32, folder: &Path) {
         }
         let first = alive.first().copied();
         // A bot that has ended stays a zombie while its parent waits for that standard error to close.
-        let zombies = find(ProcessesToUpdate::Some(&alive), UpdateKind::Never, |it| {
-            it.status() == ProcessStatus::Zombie
-        });
-        alive.retain(|id| exists(*id) && !zombies.contains(id));
+        if HAS_ZOMBIES {
+            let zombies = find(ProcessesToUpdate::Some(&alive), UpdateKind::Never, |it| {
+                it.status() == ProcessStatus::Zombie
+            });
+            alive.retain(|id| !zombies.contains(id));
+        }
+        alive.retain(|id| exists(id.as_u32()));
         if alive.is_empty() && (first.is_some() || pipe_closed_at.is_some()) {
             alive = processes_of(folder);
         }
@@ -51,7 +54,7 @@ pub(super) fn wait_for_end(bot_process: u32, folder: &Path) {
 fn watch_pipe() -> Receiver<()> {
     let (open, watched) = mpsc::channel();
     let _ = thread::Builder::new().name("tidegate-pipe".to_owned()).spawn(move || {
-        let _ = File::open(PIPE).and_then(|mut pipe| std::io::copy(&mut pipe, &mut std::io::sink()));
+        await_end_of_pipe();
         drop(open);
     });
     watched
@@ -84,27 +87,4 @@ fn find(
         ProcessRefreshKind::nothing().without_tasks().with_environ(environment),
     );
     system.processes().values().filter(|process| is_wanted(process)).map(Process::pid).collect()
-}
-
-/// Asks the kernel itself, since `/proc` may be hidden.
-fn exists(id: Pid) -> bool {
-    #[cfg(unix)]
-    if let Some(id) = id.as_u32().try_into().ok().and_then(rustix::process::Pid::from_raw) {
-        return rustix::process::test_kill_process(id) != Err(rustix::io::Errno::SRCH);
-    }
-    false
-}
-
-/// Sends warnings to where that process's standard error goes, or else nowhere. Otherwise a caller that waits for a
-/// launcher's output to end, as ssh does, would wait for as long as the bot runs.
-pub(super) fn write_errors_like(process: Option<u32>) {
-    let theirs = process.map(|id| format!("/proc/{id}/fd/2"));
-    let is_same = |theirs: &String| fs::read_link(theirs).ok() == fs::read_link("/proc/self/fd/2").ok();
-    #[cfg(unix)]
-    if !theirs.as_ref().is_some_and(is_same) {
-        use rustix::fs::{Mode, OFlags, open};
-        let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let mut files = theirs.as_deref().into_iter().chain(["/dev/null"]);
-        let _ = files.find_map(|file| open(file, flags, Mode::empty()).ok()).map(rustix::stdio::dup2_stderr);
-    }
 }

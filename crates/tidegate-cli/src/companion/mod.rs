@@ -24,7 +24,7 @@ use crate::local::registry::{Kind, Registry, url_of};
 use crate::log::Log;
 use crate::proxy::environment::Environment;
 use crate::settings::apply_gateway_variables;
-use crate::{Failure, Program};
+use crate::{Failure, Program, os};
 
 /// The subfolder of the user's folder in which each run has one of its own.
 const RUNS: &str = "runs";
@@ -83,14 +83,16 @@ pub(crate) fn run(Args { folder, revive, restarted }: Args, tidegate: &Program) 
     if revive {
         return launch::revive(tidegate, &folder);
     }
-    let (run, _in_use) = RunInfo::read(&folder)?;
-    let secrets = serde_json::from_reader(io::stdin().lock()).map_err(Failure::failed)?;
-    let listener = inherited_listener().map_err(Failure::failed)?;
-    crate::raise_file_limit();
+    let (run, in_use) = RunInfo::read(&folder)?;
+    let mut line = String::new();
+    io::stdin().read_line(&mut line).map_err(Failure::failed)?;
+    let secrets = serde_json::from_str(&line).map_err(Failure::failed)?;
+    let listener = os::companion::take_listener(run.address).map_err(Failure::failed)?;
+    os::files::raise_open_file_limit();
     let _log = Log::beside_a_bot();
     if restarted {
         let others = lifetime::processes_of(&folder);
-        lifetime::write_errors_like(Some(others.iter().min().map_or(run.bot_process, |id| id.as_u32())));
+        os::companion::write_errors_like(Some(others.iter().min().map_or(run.bot_process, |id| id.as_u32())));
         tracing::warn!("the bot's proxy was killed, and has started again.");
     }
     // One thread is enough for one bot, and takes the least memory.
@@ -98,6 +100,7 @@ pub(crate) fn run(Args { folder, revive, restarted }: Args, tidegate: &Program) 
         tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::failed)?;
     runtime.block_on(serve(run, secrets, listener, &folder))?;
     runtime.shutdown_background();
+    drop(in_use);
     let _ = fs::remove_dir_all(&folder);
     Ok(())
 }
@@ -174,14 +177,6 @@ fn join(registry: Registry, gateway: &Gateway, wants_port: bool, config: &Config
         UsualPort { registry, registration, ports: gateway.extra_ports(), wanted, held: None };
     usual_port.take_or_give_up_port();
     usual_port
-}
-
-/// The supervisor passes the socket as standard output, since that is a descriptor which safe Rust can take over.
-fn inherited_listener() -> io::Result<TcpListener> {
-    #[cfg(unix)]
-    return std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned().map(TcpListener::from);
-    #[cfg(not(unix))]
-    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// A companion that is killed with its bot, as when a container stops, leaves its folder behind.

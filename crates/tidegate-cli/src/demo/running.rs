@@ -1,13 +1,14 @@
 //! Lets `tidegate status` and `tidegate events` find a demo that is running. The demo's store is in its own memory, so
 //! they would otherwise report that nothing has happened.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use tidegate::embed::printable;
 
 use crate::local::user_folder::{self, Readers};
+use crate::os::files::{hold, is_held};
 
 const FOLDER: &str = "demos";
 
@@ -23,7 +24,7 @@ impl Registration {
         let register = |user: &Path| {
             let path = user.join(FOLDER).join(std::process::id().to_string());
             user_folder::make_folder(&user.join(FOLDER), Readers::Owner)?;
-            let _lock = user_folder::publish(&path, url.as_bytes(), Readers::Owner, File::lock)?;
+            let _lock = user_folder::publish(&path, url.as_bytes(), Readers::Owner, hold)?;
             Ok(Registration { path, _lock })
         };
         user_folder::in_first_usable(register).ok()
@@ -52,6 +53,5 @@ pub(crate) fn directions() -> Option<String> {
 /// A demo that was killed leaves its file behind, but not its lock.
 fn url_in(path: &Path) -> Option<String> {
     let file = File::open(path).ok()?;
-    let is_running = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-    is_running.then(|| io::read_to_string(file).ok())?
+    is_held(path, &file).then(|| io::read_to_string(file).ok())?
 }

@@ -40,7 +40,7 @@ pub(super) fn check(bots: &[ListedBot], program: &Program) -> Vec<Finding> {
     // The program of the Python package is started by its interpreter.
     let python = match &program.0[..] {
         [interpreter, _, ..] => interpreter.clone(),
-        _ => "python3".into(),
+        _ => crate::os::shell::PYTHON.into(),
     };
     if let Some(version) = installed_in(&python) {
         users.entry(version).or_insert_with(|| python.to_string_lossy().into_owned());

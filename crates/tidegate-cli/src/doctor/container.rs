@@ -12,7 +12,7 @@ use crate::settings::variable;
 pub(super) fn check(store: &Store) -> Option<Finding> {
     let folder = folder_of(store).filter(|_| is_in_container())?;
     let real = folder.ancestors().find_map(|path| path.canonicalize().ok())?;
-    let mounts = std::fs::read_to_string("/proc/self/mountinfo").ok()?;
+    let mounts = crate::os::process::mounts()?;
     Some(match place_of(&real, &mounts)? {
         Place::Volume => Finding::ok(Check::Container, "This is a container, and the store is on a volume."),
         place => Finding::warning(

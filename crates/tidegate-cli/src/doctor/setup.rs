@@ -159,10 +159,7 @@ fn own_store_of_folder(source: &StoreSource, identity: &StoreIdentity) -> Option
 /// A folder that is missing is judged by the nearest one above it.
 fn can_write_in(folder: &Path) -> bool {
     let Some(nearest) = folder.ancestors().find(|path| path.exists()) else { return false };
-    #[cfg(unix)]
-    return nearest.is_dir() && rustix::fs::access(nearest, rustix::fs::Access::WRITE_OK).is_ok();
-    #[cfg(not(unix))]
-    nearest.is_dir()
+    nearest.is_dir() && crate::os::files::can_write_in(nearest)
 }
 
 /// Runs `work`, and collects what it warns of in the log.

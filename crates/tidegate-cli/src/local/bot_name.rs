@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tidegate::Store;
 use xxhash_rust::xxh3::xxh3_64;
@@ -59,9 +59,14 @@ fn reserve(folder: &Path, name: &str, identity: &str) -> Option<BotName> {
     let names = || [name.to_owned()].into_iter().chain((2..=MOST_OF_ONE_NAME).map(|n| format!("{name}-{n}")));
     let mut owners = names().map_while(|name| Some((fs::read_to_string(file_of(folder, &name)).ok()?, name)));
     let own = owners.find(|(owner, _)| owner == identity).map(|(_, name)| name);
+    let is_own = own.is_some();
     let name = own.or_else(|| names().find(|name| is_free(&file_of(folder, name))))?;
-    let mut file = File::create(file_of(folder, &name)).ok()?;
-    file.write_all(identity.as_bytes()).ok()?;
+    let mut file =
+        File::options().write(true).create(true).truncate(!is_own).open(file_of(folder, &name)).ok()?;
+    // The bot's last run may still have its lock, which on Windows forbids a write.
+    file.write_all(identity.as_bytes())
+        .or_else(|error| if is_own { file.set_modified(SystemTime::now()) } else { Err(error) })
+        .ok()?;
     let _ = file.try_lock_shared();
     Some(BotName { name, _reservation: Some(file) })
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use crate::os::shell::program_name;
 use crate::settings::variable;
 
 /// Programs that run another, and their subcommands for that. A version may follow the name.
@@ -64,7 +65,7 @@ pub(super) fn find_bot(words: &[String]) -> Bot {
         (_, true) => {
             (path.file_stem().and_then(|stem| stem.to_str()).unwrap_or(word), fs::canonicalize(path).ok())
         }
-        _ => (launcher(word).unwrap_or(file_name(path)), None),
+        _ => (launcher(word).unwrap_or(program_name(path)), None),
     };
     // The folder may have been deleted, as by a deploy.
     let folder = std::env::current_dir().ok().or_else(|| variable("PWD").map(Into::into));
@@ -96,7 +97,11 @@ fn position_of_bot(words: &[String]) -> usize {
             || (previous == "timeout" && !is_script(word))
         {
             continue;
-        } else if previous == "-m" || !previous.starts_with('-') || is_script(word) || word.contains('/') {
+        } else if previous == "-m"
+            || !previous.starts_with('-')
+            || is_script(word)
+            || word.contains(std::path::is_separator)
+        {
             return flags_value.filter(|_| !is_script(word) && previous != "-m").unwrap_or(at);
         } else {
             // This may be the flag's value, as in `-X dev`. If no script follows, it was the bot.
@@ -107,7 +112,7 @@ fn position_of_bot(words: &[String]) -> usize {
 }
 
 fn launcher(word: &str) -> Option<&'static str> {
-    let name = file_name(Path::new(word)).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let name = program_name(Path::new(word)).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     LAUNCHERS.iter().copied().find(|known| *known == name)
 }
 

@@ -13,6 +13,7 @@ use tidegate::{Config, Problem, Store};
 use super::roster::{self, BotRecord, ListedBot};
 use super::store_identity::StoreIdentity;
 use super::user_folder::{self, Readers};
+use crate::os::files::hold;
 use crate::settings::variable;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -140,7 +141,7 @@ impl Presence {
         let published = self.places.in_first_usable(|user| {
             let folder = user.join(roster::SUBFOLDER);
             user_folder::make_folder(&folder, Readers::Owner)?;
-            let file = user_folder::publish(&folder.join(&name), &contents, Readers::Owner, File::lock)?;
+            let file = user_folder::publish(&folder.join(&name), &contents, Readers::Owner, hold)?;
             if is_first {
                 roster::prune(&folder);
             }

@@ -19,6 +19,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::presence::Introduction;
 use super::user_folder::{self, Readers};
 use super::{age_of, is_locked, lock_soon};
+use crate::os::files::{hold, is_held};
+use crate::os::process::{is_stopped, network_namespace};
 use crate::settings::variable;
 
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -67,7 +69,7 @@ impl Registry {
     /// `None` if the user has no folder that can be written.
     pub fn of(store: &Store, config: &Config) -> Option<Registry> {
         // A home folder can be shared by machines and containers, each with a loopback of its own.
-        let machine = format!("{:?} {:?}", host_name(), fs::read_link("/proc/self/ns/net").ok());
+        let machine = format!("{:?} {:?}", host_name(), network_namespace());
         let folder = user_folder::in_first_usable(|user| {
             let folder = user.join("gateways");
             user_folder::make_folder(&folder, Readers::Owner).map(|()| folder)
@@ -161,7 +163,7 @@ impl Registry {
         names.into_iter().filter_map(|name| {
             let path = self.folder.join(name);
             let mut file = File::open(&path).ok()?;
-            if !is_locked(&file) {
+            if !is_held(&path, &file) {
                 // A gateway that has just replaced this file will find that it is gone, and write it again.
                 let _ = fs::remove_file(&path);
                 return None;
@@ -194,7 +196,7 @@ impl Registration {
     fn publish(&mut self) {
         let contents = serde_json::to_vec(&self.entry).unwrap_or_default();
         let _ = self.path.parent().map(|folder| user_folder::make_folder(folder, Readers::Owner));
-        self.file = user_folder::publish(&self.path, &contents, Readers::Owner, File::lock).ok();
+        self.file = user_folder::publish(&self.path, &contents, Readers::Owner, hold).ok();
     }
 }
 
@@ -202,12 +204,6 @@ impl Drop for Registration {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
-}
-
-/// Linux shows a process that a signal or a debugger has stopped, before its heartbeat is missed.
-fn is_stopped(process: u32) -> bool {
-    let status = fs::read_to_string(format!("/proc/{process}/stat")).unwrap_or_default();
-    status.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with(['T', 't']))
 }
 
 /// The URL by which this machine reaches a gateway. A client cannot connect to the wildcard address.

@@ -13,7 +13,8 @@ use tidegate::embed::{VenueUse, host_name};
 use tidegate::{Problem, ProblemKind};
 
 use super::store_identity::StoreIdentity;
-use super::{age_of, is_locked, user_folder};
+use super::{age_of, user_folder};
+use crate::os::files::is_held;
 
 pub(super) const SUBFOLDER: &str = "bots";
 /// A forked child inherits its parent's lock, so a file that has not been touched for this long has no process either.
@@ -61,7 +62,7 @@ pub(super) fn read(folder: &Path) -> Vec<ListedBot> {
         let (file, mut text) = (File::open(&path).ok()?, String::new());
         (&file).take(LONGEST_RECORD).read_to_string(&mut text).ok()?;
         let age = age_of(&file);
-        let ended = (age > SILENT_AFTER || !is_locked(&file)).then_some(age);
+        let ended = (age > SILENT_AFTER || !is_held(&path, &file)).then_some(age);
         Some(ListedBot { record: serde_json::from_str(&text).ok()?, ended, path })
     };
     let machine = host_name();

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tidegate::Store;
 
+use crate::os::files::inode_of;
+
 /// A store as one process sees it. It holds no password.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum StoreIdentity {
@@ -77,14 +79,4 @@ impl std::fmt::Display for StoreIdentity {
 /// The folder of a SQLite store, as an absolute path.
 pub(crate) fn folder_of(store: &Store) -> Option<&Path> {
     store.secret_url().strip_prefix("sqlite:").map(Path::new)
-}
-
-fn inode_of(folder: &Path) -> Option<(u64, u64)> {
-    #[cfg(unix)]
-    return {
-        use std::os::unix::fs::MetadataExt;
-        folder.metadata().ok().map(|found| (found.dev(), found.ino()))
-    };
-    #[cfg(not(unix))]
-    None
 }

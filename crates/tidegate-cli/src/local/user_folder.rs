@@ -1,13 +1,14 @@
 //! The folder for the user's shims, runs, roster of bots and registry of gateways. Several places are tried, since the user's home may be
 //! read-only or its disk full.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
-/// Where root keeps what a bot must be able to read. A launcher may start the bot as a user who cannot enter root's home.
-const READABLE_BY_ALL: &str = "/run/tidegate";
+use tidegate::embed::os::private_file;
+
+use crate::os::files::{self, private_folder_in, private_path_in};
 
 /// The folders that the user's variables name.
 pub(crate) struct Places {
@@ -20,10 +21,7 @@ impl Places {
     pub(crate) fn of_user() -> Places {
         Places {
             state: dirs::state_dir().or_else(dirs::data_local_dir).map(|state| state.join("tidegate-run")),
-            temporary: dirs::runtime_dir()
-                .into_iter()
-                .chain([std::env::temp_dir(), "/dev/shm".into()])
-                .collect(),
+            temporary: files::temporary_folders(),
         }
     }
 
@@ -62,10 +60,7 @@ pub(crate) fn find(subfolder: &str) -> Option<PathBuf> {
 
 /// The same, for files that hold no secret and that the bot reads.
 pub(crate) fn where_a_bot_can_read<T>(mut work: impl FnMut(&Path) -> io::Result<T>) -> Result<T, String> {
-    #[cfg(unix)]
-    if rustix::process::geteuid().is_root()
-        && let Ok(done) = work(Path::new(READABLE_BY_ALL))
-    {
+    if let Some(Ok(done)) = files::folder_readable_by_all().map(&mut work) {
         return Ok(done);
     }
     in_first_usable(work)
@@ -84,16 +79,7 @@ pub(crate) fn make_folder(folder: &Path, readers: Readers) -> io::Result<()> {
         return Ok(());
     }
     folder.parent().map(|parent| make_folder(parent, Readers::All)).transpose()?;
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, readers as u32);
-    builder.recursive(true).create(folder).and_then(|()| set_mode(folder, readers as u32))
-}
-
-fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
-    #[cfg(unix)]
-    fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))?;
-    Ok(())
+    files::create_folder(folder, readers as u32)
 }
 
 /// Writes a file that other processes see whole or not at all. `before_it_appears` is given the open file.
@@ -108,15 +94,12 @@ pub(crate) fn publish(
     static DRAFTS: AtomicU32 = AtomicU32::new(0);
     let draft =
         path.with_file_name(format!(".{}-{}", std::process::id(), DRAFTS.fetch_add(1, Ordering::Relaxed)));
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let _ = fs::remove_file(&draft);
-    let mut file = options.write(true).create_new(true).open(&draft)?;
-    let published = set_mode(&draft, readers as u32 & !0o111)
+    let mut file = private_file().write(true).create_new(true).open(&draft)?;
+    let published = files::set_mode(&draft, readers as u32 & !0o111)
         .and_then(|()| file.write_all(contents))
         .and_then(|()| before_it_appears(&file))
-        .and_then(|()| fs::rename(&draft, path));
+        .and_then(|()| files::rename_over(&draft, path));
     published.inspect_err(|_| drop(fs::remove_file(&draft))).map(|()| file)
 }
 
@@ -127,40 +110,8 @@ pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
 
 /// Fails if a file would exceed `RLIMIT_FSIZE`, since writing it would then kill this process with a signal.
 pub(crate) fn check_size_limit(size: usize) -> io::Result<()> {
-    #[cfg(unix)]
-    if rustix::process::getrlimit(rustix::process::Resource::Fsize)
-        .current
-        .is_some_and(|most| most < size as u64)
-    {
+    if files::size_limit().is_some_and(|most| most < size as u64) {
         return Err(io::ErrorKind::FileTooLarge.into());
     }
     Ok(())
-}
-
-/// Makes this user's folder inside a shared one. The bot executes what is in it, so no other user may own it or be able
-/// to write to it.
-#[cfg(unix)]
-fn private_folder_in(shared: &Path) -> Result<PathBuf, String> {
-    use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-    let user = rustix::process::geteuid().as_raw();
-    let folder = private_path_in(shared);
-    let made = fs::DirBuilder::new().mode(0o700).create(&folder);
-    match fs::symlink_metadata(&folder) {
-        Ok(found) if found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0 => Ok(folder),
-        Ok(_) => Err(format!("{} is not private to this user", folder.display())),
-        Err(error) => Err(format!("cannot make {}: {}", folder.display(), made.err().unwrap_or(error))),
-    }
-}
-
-#[cfg(not(unix))]
-fn private_folder_in(shared: &Path) -> Result<PathBuf, String> {
-    Ok(private_path_in(shared))
-}
-
-fn private_path_in(shared: &Path) -> PathBuf {
-    #[cfg(unix)]
-    let name = format!("tidegate-run-{}", rustix::process::geteuid().as_raw());
-    #[cfg(not(unix))]
-    let name = "tidegate-run";
-    std::path::absolute(shared).unwrap_or_else(|_| shared.into()).join(name)
 }

@@ -9,6 +9,8 @@ use std::process::Command;
 use tidegate::embed::http::OwnProxy;
 use tidegate::embed::{REPLACED_VARIABLE, TRUST_VARIABLES, user_variables};
 
+use crate::os::shell::is_same_variable;
+
 pub(crate) type Variables = BTreeMap<&'static str, OsString>;
 
 /// An environment as it would be without Tidegate. The default is an empty one.
@@ -22,7 +24,8 @@ impl Environment {
 
     /// An empty variable counts as not set.
     pub(crate) fn get(&self, name: &str) -> Option<&OsString> {
-        self.0.get(OsStr::new(name)).filter(|value| !value.is_empty())
+        let (_, value) = self.0.iter().find(|(own, _)| is_same_variable(own, name))?;
+        Some(value).filter(|value| !value.is_empty())
     }
 
     pub(crate) fn text(&self, name: &str) -> Option<String> {

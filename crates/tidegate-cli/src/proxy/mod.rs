@@ -6,7 +6,7 @@ pub(crate) mod shims;
 mod trust;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
@@ -34,6 +34,14 @@ pub(crate) fn url_with_login(address: &str, bot: &str, secret: &str) -> String {
     format!("http://{}:{secret}@{address}", encoded(&encoded(bot)))
 }
 
+/// A path in `folder` as the bot must spell it. A bot in a container needs a slash even if this machine runs Windows.
+pub(crate) fn inside(folder: &Path, name: impl AsRef<Path>) -> PathBuf {
+    match folder.to_str().filter(|folder| folder.starts_with('/')) {
+        Some(folder) => format!("{}/{}", folder.trim_end_matches('/'), name.as_ref().display()).into(),
+        None => folder.join(name),
+    }
+}
+
 impl ProxyInfo<'_> {
     /// Writes the files into `folder`, and returns the variables for a program that sees that folder as `seen_as`.
     pub(crate) fn write(&self, folder: &Path, seen_as: &Path, user: &Environment) -> io::Result<Variables> {
@@ -44,7 +52,7 @@ impl ProxyInfo<'_> {
 
         let mut variables = Variables::new();
         for (name, file) in trust::write_bundles(folder, self.authority, user)? {
-            variables.insert(name, seen_as.join(file).into());
+            variables.insert(name, inside(seen_as, file).into());
         }
         // The lowercase name would overrule an HTTPS_PROXY that a launcher sets. It would also catch wget, which reads
         // no trust variable, and so would fail.

@@ -24,11 +24,13 @@ const FILES: &[(&str, &str)] = embed![
     "_tidegate_proxy/patch_dotenv.py",
     "_tidegate_proxy/patch_httpx.py",
     "_tidegate_proxy/patch_os.py",
+    "_tidegate_proxy/patch_proactor.py",
     "_tidegate_proxy/patch_requests.py",
     "_tidegate_proxy/patch_socket.py",
     "_tidegate_proxy/patch_ssl.py",
     "_tidegate_proxy/patch_urllib.py",
     "_tidegate_proxy/proxy.py",
+    "_tidegate_proxy/system.py",
     "_tidegate_proxy/trust.py",
     "_tidegate_proxy/variables.py",
 ];
@@ -52,7 +54,7 @@ pub(crate) fn install(parent: &Path) -> io::Result<PathBuf> {
 pub(crate) fn variables(folder: &Path, user: &Environment) -> io::Result<Variables> {
     let users_path = user.get("PYTHONPATH").into_iter().flat_map(std::env::split_paths);
     let path = [folder.to_owned()].into_iter().chain(users_path.filter(|other| other != folder));
-    let quoted = folder.join(NODE_SHIM).to_string_lossy().replace('\\', r"\\").replace('"', "\\\"");
+    let quoted = super::inside(folder, NODE_SHIM).to_string_lossy().replace('\\', r"\\").replace('"', "\\\"");
     let (require, users_options) =
         (format!("--require \"{quoted}\""), user.text("NODE_OPTIONS").unwrap_or_default());
     let options = format!("{require} {}", users_options.replace(&require, "").trim());

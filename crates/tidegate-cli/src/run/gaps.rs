@@ -11,12 +11,12 @@ use super::isolation::Isolation;
 use crate::Failure;
 use crate::companion::launch::RunningCompanion;
 use crate::local::user_folder;
+use crate::os::shell::TEMPORARY_VARIABLE;
 use crate::output::eprint_line;
 use crate::proxy::environment::Environment;
 
 const ONLY_BY_VARIABLES: &str =
     "Clients that ignore HTTPS_PROXY, such as ccxt, aiohttp and Node's fetch, are UNPROTECTED.";
-const SET_TMPDIR: &str = "Set TMPDIR to a folder that can be written.";
 /// With no companion, no process is left to tell when the bot ends.
 const SHOWN_WITHOUT_COMPANION: Duration = Duration::from_secs(3_600);
 /// No file of a store's history grows to this size.
@@ -29,6 +29,7 @@ pub(super) fn find(
     user: &Environment,
     isolation: Option<Isolation>,
 ) -> Vec<(String, String)> {
+    let set_folder = format!("Set {TEMPORARY_VARIABLE} to a folder that can be written.");
     let at_start = match (no_companion, no_shims) {
         (None, None) => None,
         (Some(cause), None) => Some((
@@ -36,11 +37,11 @@ pub(super) fn find(
             "Mend that, and restart the bot.",
         )),
         (None, Some(cause)) => {
-            Some((format!("Tidegate cannot attach: {cause}. {ONLY_BY_VARIABLES}"), SET_TMPDIR))
+            Some((format!("Tidegate cannot attach: {cause}. {ONLY_BY_VARIABLES}"), set_folder.as_str()))
         }
         (Some(_), Some(cause)) => Some((
             format!("Tidegate cannot attach: {cause}. The bot runs UNPROTECTED, with only its own limiter."),
-            SET_TMPDIR,
+            set_folder.as_str(),
         )),
     };
     let isolated = isolation

@@ -1,10 +1,12 @@
 //! Notices an interpreter that is started in such a way that it cannot load a shim.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+
+use crate::os::shell::program_name;
 
 /// Enough for a `#!` line, or for the two lines that pip writes when the path is too long for one.
 const SCRIPT_HEAD_BYTES: u64 = 4_096;
@@ -29,7 +31,7 @@ impl fmt::Display for Isolation {
 
 /// Looks on the command line, and on the `#!` line of the program's `file`.
 pub(super) fn find(program: &Path, file: &Path, arguments: &[OsString]) -> Option<Isolation> {
-    if program.ends_with("node")
+    if program_name(program) == "node"
         && arguments.iter().any(|word| word == "--permission" || word == "--experimental-permission")
     {
         return Some(Isolation::NodePermissions);
@@ -49,7 +51,7 @@ pub(super) fn find(program: &Path, file: &Path, arguments: &[OsString]) -> Optio
 
 /// Whether the name is like `python`, `python3` or `python3.12`, but not `python-config`.
 fn is_python(program: &Path) -> bool {
-    let version = program.file_name().and_then(OsStr::to_str).and_then(|name| name.strip_prefix("python"));
+    let version = program_name(program).strip_prefix("python");
     version.is_some_and(|version| version.chars().all(|c| c.is_ascii_digit() || c == '.'))
 }
 

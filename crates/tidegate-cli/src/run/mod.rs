@@ -1,7 +1,7 @@
 //! `tidegate run`: runs any program with its calls to known venues protected.
 //!
-//! It starts a companion, sets the variables that lead the program to it and that attach the ccxt hook, and then replaces
-//! this process with the program. Whatever cannot be set up is left out with a warning, and the bot still starts.
+//! It starts a companion, sets the variables that lead the program to it and that attach the ccxt hook, and then runs the
+//! program in this process's place. Whatever cannot be set up is left out with a warning, and the bot still starts.
 
 mod gaps;
 mod isolation;
@@ -9,7 +9,6 @@ mod isolation;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use tidegate::embed::checked_name;
 use tidegate::{Config, Store};
@@ -21,6 +20,7 @@ use crate::local::bot_name::BotName;
 use crate::local::presence::Introduction;
 use crate::local::registry::Registry;
 use crate::local::user_folder;
+use crate::os::{process, shell};
 use crate::output::{eprint_line, escaped};
 use crate::proxy::environment::{Environment, Variables};
 use crate::proxy::shims;
@@ -95,7 +95,8 @@ pub(crate) fn run(args: Args, settings: &Settings, tidegate: &Program) -> Result
     variables.extend(
         companion.into_iter().flat_map(|companion| companion.variables).chain(shims.into_iter().flatten()),
     );
-    Err(cannot_run(replace_this_process(user.command(program).args(arguments).envs(variables))))
+    let mut command = user.command(process::word_to_start(program, &file));
+    Err(cannot_run(process::run_in_place(command.args(arguments).envs(variables))))
 }
 
 fn start_line(bot: &str, store: &Store, dashboard: &str, config: &Config) -> String {
@@ -147,27 +148,7 @@ fn shared_settings(
 
 /// Finds the program's file as a shell would, through `PATH` if it is a bare name.
 fn find(program: &Path) -> io::Result<PathBuf> {
-    let folders = match std::env::var_os("PATH") {
-        Some(path) if program.components().count() == 1 => std::env::split_paths(&path).collect(),
-        _ => vec![PathBuf::new()],
-    };
-    let files: Vec<PathBuf> =
-        folders.iter().map(|folder| folder.join(program)).filter(|file| file.is_file()).collect();
+    let files: Vec<PathBuf> = shell::candidates(program).into_iter().filter(|file| file.is_file()).collect();
     let problem = if files.is_empty() { "there is no such program" } else { "it is not executable" };
-    #[cfg(unix)]
-    let files =
-        files.into_iter().filter(|file| rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok());
-    files.into_iter().next().ok_or_else(|| io::Error::other(problem))
-}
-
-/// With `exec` there is no parent process, so signals and the exit status need no forwarding. It returns only on
-/// failure.
-#[cfg(unix)]
-fn replace_this_process(command: &mut Command) -> io::Error {
-    std::os::unix::process::CommandExt::exec(command)
-}
-
-#[cfg(not(unix))]
-fn replace_this_process(_: &mut Command) -> io::Error {
-    io::Error::new(io::ErrorKind::Unsupported, "`tidegate run` needs Linux or macOS")
+    files.into_iter().find(|file| shell::is_executable(file)).ok_or_else(|| io::Error::other(problem))
 }

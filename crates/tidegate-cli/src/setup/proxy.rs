@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use tidegate::Config;
-use tidegate::embed::shell_word;
 
 use super::Recipe;
 use super::address::Address;
 use crate::Failure;
+use crate::os::shell::assignment;
 use crate::proxy::environment::Environment;
 use crate::proxy::saved::SavedProxy;
-use crate::proxy::{ProxyInfo, shims, url_with_login};
+use crate::proxy::{ProxyInfo, inside, shims, url_with_login};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "For `proxy`")]
@@ -55,7 +55,7 @@ pub(super) fn recipe(
     let info = ProxyInfo { url, authority: &saved.certificate.authority, hosts: &hosts, revive: None };
     let write = || {
         let mut variables = info.write(&folder, seen_as, &user)?;
-        variables.extend(shims::variables(&seen_as.join(shims::install(&folder)?), &user)?);
+        variables.extend(shims::variables(&inside(seen_as, shims::install(&folder)?), &user)?);
         Ok::<_, std::io::Error>(variables)
     };
     let variables =
@@ -63,7 +63,7 @@ pub(super) fn recipe(
 
     let line = |(name, value): (&&str, &std::ffi::OsString)| match &args.mounted_at {
         Some(_) => format!("{name}={}\n", value.to_string_lossy()),
-        None => format!("export {name}={}\n", shell_word(&value.to_string_lossy())),
+        None => assignment(name, &value.to_string_lossy()) + "\n",
     };
     let mut advice = vec![
         "Start `tidegate serve`, and then the bot with these variables. They hold the proxy's secret."

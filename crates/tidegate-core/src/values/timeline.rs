@@ -2,8 +2,8 @@
 
 use super::time::{Span, Time, UnixTime};
 
-/// Where the system gives no boot id, a wall clock this far ahead of the store's time may mean a reboot.
-const REBOOT_GAP: Span = Span::secs(300);
+/// No machine goes from one boot to the next in less time than this.
+const QUICKEST_REBOOT: Span = Span::secs(10);
 /// Two clocks drift apart by at most the elapsed time divided by this, which is the fastest that NTP slews one.
 pub(crate) const DRIFT: i64 = 2_000;
 /// Clocks that were both set from the wall clock differ by less than this, unless it was stepped in between.
@@ -38,9 +38,12 @@ impl Anchor {
     /// The anchor to use now, given the stored one and the latest time at which the store was written.
     ///
     /// Within a boot the anchor stays. Across a reboot only the wall clock can tell how long the machine was down, and
-    /// it is believed unless it would turn the store's time back. With no boot id, a step of the wall clock looks the
-    /// same as a reboot. `is_in_use` then decides, since a process that still has the store open proves that there was
-    /// none.
+    /// it is believed unless it would turn the store's time back.
+    ///
+    /// With no boot id, the clocks have to show a reboot. It takes from the uptime all that the last boot had run, so
+    /// either the store's time has gone back, or the wall clock is ahead of it by at least that much. A large step of the
+    /// wall clock looks the same. `is_in_use` then decides, since a process that still has the store open proves that
+    /// there was no reboot.
     pub fn choose(
         stored: Option<Anchor>,
         last_written: Time,
@@ -51,7 +54,9 @@ impl Anchor {
             (Some(then), Some(now)) => then == now,
             _ => {
                 let time = anchor.origin + readings.uptime;
-                last_written <= time && (readings.wall - time < REBOOT_GAP || is_in_use())
+                let last_uptime = last_written - anchor.origin;
+                let least_lost = (last_uptime - last_uptime.part(DRIFT)).max(QUICKEST_REBOOT);
+                last_written <= time && (readings.wall - time < least_lost || is_in_use())
             }
         };
         stored.filter(same_boot).unwrap_or_else(|| Anchor {
@@ -136,6 +141,18 @@ mod tests {
     fn with_no_boot_id_a_large_step_is_a_reboot_only_if_nobody_has_the_store_open() {
         let (first, second) = (readings(None, 100, 50_000), readings(None, 110, 90_000));
         assert_eq!([true, false].map(|is_in_use| time_after_if(is_in_use, &first, &second)), [10, 40_000]);
+    }
+
+    #[test]
+    fn with_no_boot_id_a_reboot_is_noticed_even_if_the_uptime_has_overtaken_the_old_one() {
+        // The machine was off for 30 s, and has now run for 110 s.
+        assert_eq!(time_after(&readings(None, 100, 50_000), &readings(None, 110, 50_140)), 140);
+    }
+
+    #[test]
+    fn with_no_boot_id_a_step_that_is_shorter_than_the_uptime_is_no_reboot() {
+        let (first, second) = (readings(None, 86_400, 500_000), readings(None, 86_410, 503_610));
+        assert_eq!(time_after(&first, &second), 10);
     }
 
     #[test]

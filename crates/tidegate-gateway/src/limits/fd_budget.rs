@@ -77,11 +77,7 @@ pub(crate) struct ClientSocket {
 
 /// How many files this process may have open.
 fn most_files() -> usize {
-    #[cfg(unix)]
-    if let Some(limit) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
-        return limit.try_into().unwrap_or(usize::MAX);
-    }
-    usize::MAX
+    tidegate::embed::os::open_file_limit().and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
 }
 
 impl FdBudget {

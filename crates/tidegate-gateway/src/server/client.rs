@@ -8,19 +8,15 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use socket2::SockRef;
-use tokio::io::{AsyncRead, AsyncWrite, Interest};
+use tidegate::embed::os::HANG_UP;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::time::{Instant, Sleep, sleep, timeout_at};
 
 use crate::limits::fd_budget::ClientSocket;
 
-/// The readiness to wait for. On Linux, priority interest wakes when the peer closes, and not for ordinary data.
-#[cfg(target_os = "linux")]
-const HANG_UP: Interest = Interest::PRIORITY;
-#[cfg(not(target_os = "linux"))]
-const HANG_UP: Interest = Interest::READABLE;
-/// On other systems unread bytes keep a socket ready, so a hang-up has to be polled for.
+/// Except on Linux, unread bytes keep a socket ready, so a hang-up has to be polled for.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub(crate) trait Io: AsyncRead + AsyncWrite + Unpin + Send {}

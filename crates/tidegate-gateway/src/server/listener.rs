@@ -22,8 +22,7 @@ const IDLE_CONNECTIONS_KEPT: usize = 4;
 
 pub(crate) fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Windows this option would let another program take the port over.
-    socket.set_reuseaddr(cfg!(unix))?;
+    socket.set_reuseaddr(tidegate::embed::os::REUSES_ADDRESS)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
 }

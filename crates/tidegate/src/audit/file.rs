@@ -5,6 +5,7 @@ use std::io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, St
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::os;
 use crate::store::warn_loudly;
 
 pub(super) struct LogFile {
@@ -50,12 +51,9 @@ impl LogFile {
         }
         file.write_all(lines.as_bytes())?;
         self.is_torn = false;
-        if let Some(file) = opened.filter(|_| self.is_full())
-            && file.try_lock().is_ok()
-        {
+        if let Some(file) = opened.filter(|_| self.is_full()) {
             // A failed rotation loses no lines, and is tried again after the next write.
-            let _ = self.rotate(&file);
-            let _ = file.unlock();
+            let _ = os::while_locked(&file, &self.path, || self.rotate());
         }
         Ok(())
     }
@@ -64,9 +62,9 @@ impl LogFile {
         fs::metadata(&self.path).is_ok_and(|file| file.len() >= self.bytes)
     }
 
-    fn rotate(&self, locked: &File) -> io::Result<()> {
-        // If another process rotated the file first, what we have locked is an old file.
-        if !is_same(&locked.metadata()?, &fs::metadata(&self.path)?) {
+    fn rotate(&self) -> io::Result<()> {
+        // Another process may have rotated the file before this one took the lock.
+        if !self.is_full() {
             return Ok(());
         }
         let free = (1..self.keep).find(|age| !self.older(*age).exists()).unwrap_or(self.keep);
@@ -83,19 +81,5 @@ impl LogFile {
 }
 
 fn open(path: &Path) -> io::Result<File> {
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.create(true).append(true).open(path)
-}
-
-#[cfg(unix)]
-fn is_same(one: &fs::Metadata, other: &fs::Metadata) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    one.ino() == other.ino()
-}
-
-#[cfg(not(unix))]
-fn is_same(one: &fs::Metadata, other: &fs::Metadata) -> bool {
-    one.len() == other.len()
+    os::private_file().create(true).append(true).open(path)
 }

@@ -31,3 +31,8 @@ pub use crate::notify::{HttpReceiver, host_name};
 pub use crate::orders::relay::{IoRequest, Job, Method, Relayed, Settings};
 pub use crate::retry::run::{Next, Run};
 pub use crate::runtime::fork;
+
+/// What differs by operating system.
+pub mod os {
+    pub use crate::os::*;
+}

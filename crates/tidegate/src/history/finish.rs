@@ -71,7 +71,9 @@ impl History {
     /// Has the process's exit finish this history.
     pub(super) fn finish_at_exit(&self) {
         extern "C" fn at_exit() {
-            finish_histories();
+            if crate::os::can_wait_at_exit() {
+                finish_histories();
+            }
         }
         static HOOK: Once = Once::new();
         let (_work, process) = (Work::begin(), std::process::id());

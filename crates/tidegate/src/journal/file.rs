@@ -20,10 +20,7 @@ pub(crate) fn newer(path: &Path, format: impl std::fmt::Display) -> Error {
 
 /// Makes a new or renamed file outlive a power cut.
 pub(crate) fn sync_folder_of(path: &Path) -> std::io::Result<()> {
-    match path.parent().filter(|_| cfg!(unix)) {
-        Some(folder) => std::fs::File::open(folder)?.sync_all(),
-        None => Ok(()),
-    }
+    path.parent().map_or(Ok(()), crate::os::sync_folder)
 }
 
 /// `path` with more at the end of its name.

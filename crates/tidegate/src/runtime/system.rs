@@ -123,7 +123,7 @@ impl AlarmState {
                 self.task.wake_by_ref();
             } else if self.due.load(SeqCst) == due {
                 // A later change of `due` sees the new `parked_until`, and so knows whether to unpark.
-                std::thread::park_timeout(sleep);
+                crate::os::park_timeout(sleep);
             }
         }
     }

@@ -101,9 +101,13 @@ impl Store {
     /// [`locate`](Store::locate), with a relative path starting from `base`.
     pub(crate) fn locate_from(url: &str, base: &Path) -> Result<Store, Error> {
         let (scheme, rest) = url.trim().split_once(':').unwrap_or((url.trim(), ""));
-        let locate = |path: &str| match path.strip_prefix("~/").zip(dirs::home_dir()) {
-            Some((below, home)) => home.join(below),
-            None => base.join(path),
+        let locate = |path: &str| {
+            let below_home =
+                path.strip_prefix('~').and_then(|rest| rest.strip_prefix(std::path::is_separator));
+            match below_home.zip(dirs::home_dir()) {
+                Some((below, home)) => home.join(below),
+                None => base.join(crate::os::path_in_url(path)),
+            }
         };
         let wrong = |message| Error::new(ErrorKind::Config, message);
         match (scheme.to_ascii_lowercase().as_str(), rest.strip_prefix("//").unwrap_or(rest)) {

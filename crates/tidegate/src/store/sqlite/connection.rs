@@ -3,11 +3,12 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::journal::file::beside;
+use crate::os;
 
 /// How long to wait for a lock, where no call is waiting or nothing can go on without it.
 pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -90,9 +91,9 @@ impl FolderLock {
         FolderLock::take(path, File::try_lock)
     }
 
-    /// Where a folder cannot be locked, as on Windows, a file that is open cannot be moved either.
+    /// Some file systems have no locks, and a folder that is read-only needs none.
     fn take(path: &Path, lock: fn(&File) -> Result<(), fs::TryLockError>) -> io::Result<FolderLock> {
-        let Ok(folder) = File::open(folder_of(path)) else { return Ok(FolderLock(None)) };
+        let Ok(folder) = os::folder_lock_file(&folder_of(path)) else { return Ok(FolderLock(None)) };
         match lock(&folder) {
             Err(fs::TryLockError::WouldBlock) => Err(io::Error::new(io::ErrorKind::WouldBlock, KEPT_LOCKED)),
             locked => Ok(FolderLock(locked.is_ok().then_some(folder))),
@@ -135,20 +136,11 @@ pub(crate) fn is_damaged(error: &rusqlite::Error) -> bool {
 }
 
 /// Which file a path leads to. SQLite would go on writing to a deleted one, which nobody else can see.
-/// A new file may be given a deleted one's inode, so the time of its birth is part of this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct FileId(Option<(u64, u64, Option<SystemTime>)>);
+pub(crate) struct FileId(os::FileIdentity);
 
 impl FileId {
-    #[cfg(unix)]
     pub(crate) fn of(path: &Path) -> FileId {
-        use std::os::unix::fs::MetadataExt;
-        FileId(fs::metadata(path).ok().map(|file| (file.dev(), file.ino(), file.created().ok())))
-    }
-
-    /// Elsewhere a file that is open cannot be removed.
-    #[cfg(not(unix))]
-    pub(crate) fn of(_: &Path) -> FileId {
-        FileId(None)
+        FileId(os::file_identity(path))
     }
 }

@@ -5,11 +5,13 @@ use std::path::Path;
 use std::time::Duration;
 use std::{fs, io};
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode};
 use tidegate_core::{Error, ErrorKind};
 
 use super::connection::{self, FileId, FolderLock, Format, FormatMatch, LOG_SUFFIXES};
 use crate::journal::file::beside;
+use crate::os;
 use crate::store::warn_loudly;
 
 /// A folder is deleted one file at a time, and a new file in it would make the deletion fail.
@@ -111,9 +113,12 @@ pub(super) fn set_aside(path: &Path, damaged: FileId, loss: &str) -> Result<(), 
     }
     let (lock, aside) = (FolderLock::exclusive(path)?, beside(path, SET_ASIDE_SUFFIX));
     if FileId::of(path) == damaged {
-        fs::rename(path, &aside)
-            .and_then(|()| connection::move_log(path, &aside))
-            .map_err(|error| FileError::Other(format!("it is damaged, and cannot be set aside: {error}")))?;
+        let failed = |error| FileError::Other(format!("it is damaged, and cannot be set aside: {error}"));
+        match fs::rename(path, &aside) {
+            Err(error) if os::is_open_elsewhere(&error) => copy_and_empty(path, &aside)?,
+            moved => moved.and_then(|()| connection::move_log(path, &aside)).map_err(failed)?,
+        }
+        os::note_replaced(path).map_err(failed)?;
         drop(lock);
         warn_loudly(format_args!(
             "{} was damaged, and has been set aside as {}; {loss}",
@@ -122,4 +127,14 @@ pub(super) fn set_aside(path: &Path, damaged: FileId, loss: &str) -> Result<(), 
         ));
     }
     Ok(())
+}
+
+/// Sets aside a file that cannot be moved while any bot has it open. SQLite can empty one however damaged it is.
+fn copy_and_empty(path: &Path, aside: &Path) -> Result<(), FileError> {
+    io::copy(&mut fs::File::open(path)?, &mut fs::File::create(aside)?)?;
+    let connection = connection::connect(path)?;
+    // A connection that has tried to read the file keeps it in WAL mode, which the other connections depend on.
+    let _ = connection.prepare("SELECT 1 FROM sqlite_schema");
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_RESET_DATABASE, true)?;
+    Ok(connection.execute_batch("VACUUM")?)
 }

@@ -1,0 +1,6 @@
+//! Windows.
+
+pub(crate) mod companion;
+pub(crate) mod files;
+pub(crate) mod process;
+pub(crate) mod shell;
