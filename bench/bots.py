@@ -124,9 +124,17 @@ async def place_bids(exchange: Any, count: int) -> list[str]:
     return ids
 
 
-async def reader(bot: Bot) -> Report:
-    """Polls prices, books, candles and its account as fast as it is allowed."""
-    exchange = bot.connect()
+async def timed_cancel(exchange: Any, order_id: str) -> float:
+    """The milliseconds from asking for a cancel to its result, less those spent in the simulator."""
+    asked = time.perf_counter()
+    await exchange.cancel_order(order_id, TRADED)
+    elapsed_ms = (time.perf_counter() - asked) * 1000
+    headers = {name.lower(): value for name, value in exchange.last_response_headers.items()}
+    return elapsed_ms - int(headers["x-sim-held-us"]) / 1000
+
+
+def mixed_reads(exchange: Any) -> Call:
+    """Prices, books, candles, trades and open orders, in turn."""
     reads: Sequence[Callable[[str], Awaitable[Any]]] = [
         exchange.fetch_ticker,
         lambda symbol: exchange.fetch_order_book(symbol, ROWS),
@@ -134,8 +142,14 @@ async def reader(bot: Bot) -> Report:
         lambda symbol: exchange.fetch_trades(symbol, limit=ROWS),
         exchange.fetch_open_orders,
     ]
+    return lambda turn: reads[turn % len(reads)](SYMBOLS[turn % len(SYMBOLS)])
+
+
+async def reader(bot: Bot) -> Report:
+    """Polls the market and its account as fast as it is allowed."""
+    exchange = bot.connect()
     seconds = await starting_gun()
-    async with bot.repeating(lambda turn: reads[turn % len(reads)](SYMBOLS[turn % len(SYMBOLS)]), bot.count):
+    async with bot.repeating(mixed_reads(exchange), bot.count):
         await asyncio.sleep(seconds)
     return {}
 

@@ -12,7 +12,6 @@ import contextlib
 import json
 import statistics
 import sys
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -51,20 +50,11 @@ def rigged(*, gated: bool = False) -> Iterator[HookRig]:
         yield HookRig(Arm(gated), cleanup, [])
 
 
-async def timed_cancel(exchange: Any, order_id: str) -> float:
-    """The milliseconds from asking for a cancel to its result, less those spent in the simulator."""
-    asked = time.perf_counter()
-    await exchange.cancel_order(order_id, bots.TRADED)
-    elapsed_ms = (time.perf_counter() - asked) * 1000
-    headers = {name.lower(): value for name, value in exchange.last_response_headers.items()}
-    return elapsed_ms - int(headers["x-sim-held-us"]) / 1000
-
-
 async def busy_canceller(bot: bots.Bot) -> bots.Report:
     """Cancels orders while idle, and then while the same ccxt instance has a backlog to download."""
     exchange = bot.connect()
     ids = await bots.place_bids(exchange, IDLE_CANCELS + bot.count)
-    idle_ms = [await timed_cancel(exchange, ids.pop()) for _ in range(IDLE_CANCELS)]
+    idle_ms = [await bots.timed_cancel(exchange, ids.pop()) for _ in range(IDLE_CANCELS)]
     seconds = await bots.starting_gun()
 
     def page(turn: int) -> Any:
@@ -76,7 +66,7 @@ async def busy_canceller(bot: bots.Bot) -> bots.Report:
     async with bot.repeating(page, bot.backlog):
         await asyncio.sleep(1)
         busy_ms = [
-            await timed_cancel(exchange, ids[turn]) async for turn in bots.paced(bot.count, seconds - 1)
+            await bots.timed_cancel(exchange, ids[turn]) async for turn in bots.paced(bot.count, seconds - 1)
         ]
     return {"idle_ms": idle_ms, "busy_ms": busy_ms}
 

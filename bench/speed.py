@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -27,6 +27,7 @@ UNLIMITED: dict[str, Any] = {"rateLimit": 1e-9, "tokenBucket": {"tokens": OUT_OF
 PERMITS = 20_000
 HTTP_CALLS = 100
 ROUNDS = 21
+MOST_ADDED_MICROSECONDS = 300
 
 Row = list[str]
 # Makes so many calls.
@@ -45,8 +46,8 @@ def row(work: str, peer: float, ours: float, unit: str, most: float | None = Non
     ]
 
 
-def report(heading: str, rows: list[Row]) -> bool:
-    print_table(f"{heading} {machine()}", COLUMNS, rows)
+def report(heading: str, rows: list[Row], columns: Sequence[str] = COLUMNS) -> bool:
+    print_table(f"{heading} {machine()}", columns, rows)
     return all(cells[-1] != "**missed**" for cells in rows)
 
 
@@ -155,9 +156,17 @@ def hook() -> bool:
             for name, read in reads.items():
                 works = {kind: work(exchange, read, asynchronous) for kind, exchange in clients.items()}
                 took = microseconds(works, HTTP_CALLS)
-                for store, most in ("SQLite", 1.1), ("memory", None):
-                    title = f"{'Async' if asynchronous else 'Sync'} {name}, {store}"
-                    rows.append(row(title, took["plain"], took[store], "µs", most))
+                plain = took["plain"]
+                rows.append(
+                    [
+                        f"{'Async' if asynchronous else 'Sync'} {name}",
+                        f"{plain:,.0f} µs",
+                        *(f"{took[store] - plain:,.0f} µs" for store in ("memory", "SQLite")),
+                        f"at most {MOST_ADDED_MICROSECONDS} µs",
+                        "met" if took["SQLite"] - plain <= MOST_ADDED_MICROSECONDS else "**missed**",
+                    ]
+                )
             for exchange in clients.values() if asynchronous else ():
                 loop.run(exchange.close())
-    return report("A ccxt call over loopback: hooked, beside plain ccxt.", rows)
+    columns = ["Work", "Plain ccxt", "Added on the memory store", "Added on SQLite", "Target", "Result"]
+    return report("A ccxt call over loopback: hooked, beside plain ccxt.", rows, columns)
