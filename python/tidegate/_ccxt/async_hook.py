@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from .._api.errors import Error
@@ -42,7 +41,7 @@ class AsyncHook(Hook):
     def _try(self, send: Send, gateway: Gateway | None) -> steps.Steps[Any]:
         """Tries twice, as aiohttp does, since a connection that was kept open may close as it is used."""
         try:
-            return (yield from super()._try(replace(send), gateway))
+            return (yield from super()._try(send, gateway))
         except internals.errors().NetworkError as error:
             is_forbidden = any(trace.forbids_a_retry() for trace in send.traces)
             if (
@@ -52,8 +51,9 @@ class AsyncHook(Hook):
             ):
                 raise
             dropped = error
+        again = Send(send.request, send.routed, send.traces, made_at=send.made_at)
         try:
-            return (yield from super()._try(send, gateway))
+            return (yield from super()._try(again, gateway))
         except internals.errors().BaseError as error:
             # "Not sent" would be false of the first try.
             if isinstance(error.__cause__, Error) or never_connected(error.__cause__):

@@ -210,7 +210,8 @@ class Hook:
     def _try(self, send: Send, gateway: Gateway | None) -> steps.Steps[Any]:
         """Waits until a request may go, and sends it once."""
         slot = self._read_slot(send)
-        return steps.inside(slot.in_lane() if slot else None, self._wait_and_send(send, gateway, slot))
+        work = self._wait_and_send(send, gateway, slot)
+        return slot.in_lane(work) if slot else work
 
     def _read_slot(self, send: Send) -> ReadSlot | None:
         """Only an async exchange can have so many reads out at once that they need limiting."""
@@ -218,7 +219,8 @@ class Hook:
 
     def _wait_and_send(self, send: Send, gateway: Gateway | None, slot: ReadSlot | None) -> steps.Steps[Any]:
         def sign_and_send(send: Send) -> steps.Steps[Any]:
-            return steps.inside(slot.out(lambda: send.was_answered) if slot else None, self._signing(send))
+            work = self._signing(send)
+            return slot.out(work, lambda: send.was_answered) if slot else work
 
         if send.routed.keeps_own_pace:
             throttle = steps.calling(self.original("throttle"), (send.request.ccxt_cost(),), {})

@@ -17,7 +17,7 @@ T = TypeVar("T")
 Steps = Generator[Any, Any, T]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Either:
     """A wait that has a form for each kind of caller."""
 

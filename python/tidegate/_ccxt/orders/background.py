@@ -90,7 +90,8 @@ class _Searcher:
 
     def follow(self, exchange: Any, ready_at: float) -> _Followed:
         with self._lock:
-            followed = self._followed.setdefault(exchange, _Followed(ready_at))
+            if (followed := self._followed.get(exchange)) is None:
+                followed = self._followed[exchange] = _Followed(ready_at)
             followed.ready_at = min(followed.ready_at, ready_at)
             if not self._has_thread:
                 # In an empty context, so that the thread inherits none of the bot's call in progress.
