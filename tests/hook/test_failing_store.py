@@ -8,6 +8,7 @@ import stat
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import ccxt
@@ -130,6 +131,17 @@ def test_a_bot_under_run_starts_warns_and_closes(fault, break_store, spot):
     assert (ended.returncode, ended.stdout) == (0, "closed\n"), ended.stderr
     assert warning in ended.stderr
     assert "UNPROTECTED" not in ended.stderr
+
+
+def test_a_cancel_passes_a_locked_store_and_warns_only_if_the_lock_lasts(break_store, caplog):
+    limiter = tidegate.Limiter("binance")
+
+    def cancel():
+        limiter.acquire("DELETE", "/api/v3/order?symbol=BTCUSDT").wait().not_sent()
+
+    warning, began = break_store("a writer is frozen"), time.monotonic()
+    eventually(lambda: cancel() or warning in caplog.text)
+    assert time.monotonic() - began >= 1
 
 
 def test_a_bot_closes_on_a_full_disk(spot):

@@ -50,7 +50,9 @@ impl Dispatch {
             return Ok(None);
         }
         let (state, call) = (Arc::clone(state), call.clone());
-        Pending::start(py, async move { call.acquire().await.map(|permit| lock(&state).admit(permit)) })
+        Pending::start(py, async move {
+            call.acquire_as(WaitMode::EventLoop).await.map(|permit| lock(&state).admit(permit))
+        })
     }
 
     /// Waits without the GIL. A signal handler that raises ends the wait, at no cost.

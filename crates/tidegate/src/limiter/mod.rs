@@ -34,6 +34,8 @@ pub struct Limiter(Arc<LimiterState>);
 pub enum WaitMode {
     /// The caller is a task, so polling must never block.
     Async,
+    /// The caller is a task on a Python event loop. Polling may write to a store on this machine, but never waits for it.
+    EventLoop,
     /// The caller's thread is about to block anyway. Polling asks a store on this machine directly, since waking
     /// another thread to do so would only add delay.
     Blocking,
@@ -289,6 +291,7 @@ impl Limiter {
         let (pending, waiting) = self.submit(quote)?;
         match mode {
             WaitMode::Async => self.0.driver.wake(),
+            WaitMode::EventLoop => self.0.driver.run_or_wake(),
             WaitMode::Blocking => self.0.driver.run(),
         }
         pending.decided(waiting.await)

@@ -2,6 +2,7 @@
 //! ledger.
 
 use std::fmt::Debug;
+use std::time::Duration;
 
 use tidegate_core::{Error, Key, Ledger, Record, Time, VENUE_KEY};
 
@@ -86,6 +87,12 @@ pub(crate) fn load(ledger: &mut Ledger, keys: &[Key], rows: &Rows) -> Result<boo
 pub(crate) fn changed(ledger: &Ledger, keys: &[Key], rows: &Rows, now: Time) -> Vec<(Key, Record)> {
     let saved = keys.iter().filter_map(|key| Some((*key, ledger.save(*key, now)?)));
     saved.filter(|(key, record)| find(rows, *key) != Some(&record.bytes)).collect()
+}
+
+/// How long to sleep before trying a lock again. The pause doubles, because on a busy machine the holder may be waiting
+/// for a core that eager retries would take.
+pub(crate) fn pause_for_lock(waited: Duration) -> Duration {
+    waited.clamp(Duration::from_micros(100), Duration::from_millis(5))
 }
 
 pub(crate) fn keys_of(rows: &Rows) -> Vec<Key> {

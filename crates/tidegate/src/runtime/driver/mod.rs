@@ -15,7 +15,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tidegate_core::scheduler::{Completion, Engine, Notice, Ticket, UrgentCall};
 use tidegate_core::{Error, Key, Ledger, Problem, Quote, Snapshot, Span, Time, VENUE_KEY, Venue, title_of};
 
@@ -28,7 +28,7 @@ use crate::Store;
 use crate::history::History;
 use crate::store::ledger::{Decision, DecisionSlot, LedgerHandle, Location, PollContext, Progress};
 
-/// How long the ending of a call waits for a new call to share its round trip with.
+/// How long the ending of a call waits for a new call to share its transaction with.
 const LINGER: Duration = Duration::from_millis(1);
 /// How often a caller that blocks on the store checks for a timeout, in case no background thread could be started.
 const BLOCKED_POLL: Duration = Duration::from_millis(5);
@@ -139,13 +139,13 @@ impl Driver {
         if self.settle_directly(&completion) {
             return;
         }
-        match self.location {
-            Location::Network => {
-                self.inbox.lock().push(Input::End(completion));
-                self.run_in_background(self.clock.time() + LINGER.into());
-            }
-            _ => self.send(Input::End(completion)),
+        let now = self.clock.time();
+        // Other processes must learn of a refusal at once.
+        if matches!(self.location, Location::Memory(_)) || now < self.last_refusal() + LINGER.into() {
+            return self.send(Input::End(completion));
         }
+        self.inbox.lock().push(Input::End(completion));
+        self.run_in_background(now + LINGER.into());
     }
 
     fn send(&self, input: Input) {
@@ -171,9 +171,26 @@ impl Driver {
 
     /// Processes the inbox and the queue on this thread. It waits for a store on disk, but not for a remote one.
     pub(crate) fn run(&self) {
+        self.run_locked(self.state.lock(), false);
+    }
+
+    /// Runs on the calling event loop if nothing stands in the way, and otherwise in the background. One write to a
+    /// file takes the loop less time than a handover to another thread and back.
+    pub(crate) fn run_or_wake(&self) {
+        match self.state.try_lock() {
+            Some(state) if !state.engine.has_waiters() && state.ledger.is_ready(self.clock.time()) => {
+                self.run_locked(state, true);
+            }
+            state => {
+                drop(state);
+                self.wake();
+            }
+        }
+    }
+
+    fn run_locked(&self, mut state: MutexGuard<'_, DriverState>, is_event_loop: bool) {
         let mut outbox = Outbox::default();
-        let mut state = self.state.lock();
-        let now = self.poll_ledger(&mut state, &mut outbox);
+        let now = self.poll_ledger(&mut state, &mut outbox, is_event_loop);
         let degraded_from = state.ledger.fallback.degraded_from();
         self.degraded_from.store(degraded_from.map_or(i64::MAX, |from| from.0), Ordering::Relaxed);
         let schedule = state.ledger.schedule(&state.engine, now);
@@ -195,7 +212,7 @@ impl Driver {
     }
 
     /// Goes on until the engine's decisions stand or a request is in flight. Returns the time at which it stopped.
-    fn poll_ledger(&self, state: &mut DriverState, outbox: &mut Outbox) -> Time {
+    fn poll_ledger(&self, state: &mut DriverState, outbox: &mut Outbox, is_event_loop: bool) -> Time {
         loop {
             let was_waiting = state.ledger.is_waiting();
             let deferred = if was_waiting { Vec::new() } else { std::mem::take(&mut state.deferred) };
@@ -206,6 +223,7 @@ impl Driver {
                 waker: &self.waker,
                 serves_exit: state.serves_exit,
                 must_reach_store: state.barriers.iter().any(|barrier| barrier.must_reach_store),
+                is_event_loop,
             };
             match state.ledger.poll(&mut state.engine, &context) {
                 Progress::Done => {
@@ -221,6 +239,7 @@ impl Driver {
                     return now.time;
                 }
                 Progress::Retry => {}
+                Progress::WouldBlock => return self.clock.time(),
                 Progress::Shifted(by) => {
                     state.accept_all(self.shift_clock(by));
                     state.engine.shift(by);

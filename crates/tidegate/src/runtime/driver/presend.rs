@@ -14,11 +14,14 @@ impl Driver {
         self.last_refusal.store(self.clock.time().0, Ordering::Relaxed);
     }
 
+    pub(super) fn last_refusal(&self) -> Time {
+        Time(self.last_refusal.load(Ordering::Relaxed))
+    }
+
     /// Lets the call go, and returns true, unless a refusal has come since its permit or it is an order that has been
     /// kept back for long. Only [`recheck_blocking`](Driver::recheck_blocking) can decide on those.
     pub(crate) fn try_recheck(&self, grant: &Grant) -> bool {
-        let last_refusal = Time(self.last_refusal.load(Ordering::Relaxed));
-        let is_clear = !grant.needs_confirming(last_refusal, || self.clock.time());
+        let is_clear = !grant.needs_confirming(self.last_refusal(), || self.clock.time());
         if is_clear {
             self.release_cancels(grant);
         }

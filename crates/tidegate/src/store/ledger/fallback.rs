@@ -15,6 +15,14 @@ use crate::store::{usable_ledger, warn_loudly};
 /// A store that is out of reach for less than this has only been slow, so frontends do not see it.
 const DEGRADED_AFTER: Duration = Duration::from_secs(1);
 
+/// Why a step cannot use the store.
+pub(super) struct Outage {
+    pub(super) cause: String,
+    /// A cancel or an exit has given up on a lock early. On a busy machine that is routine, so it is logged only if the
+    /// store stays out of reach.
+    pub(super) may_be_brief: bool,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Fallback {
     pub(crate) store_name: String,
@@ -33,6 +41,16 @@ struct Degraded {
     is_used: bool,
     /// The uptime from which frontends see the limiter as degraded.
     from: Span,
+    /// The uptime from which the notice is to be logged. `None` once it has been.
+    log_from: Option<Span>,
+}
+
+impl Degraded {
+    fn log_if_due(&mut self) {
+        if self.is_used && self.log_from.take_if(|from| *from <= uptime()).is_some() {
+            tracing::warn!("{}", self.notice.text);
+        }
+    }
 }
 
 impl Fallback {
@@ -46,27 +64,29 @@ impl Fallback {
         loaded.map_err(|error| error.to_string()).inspect_err(|cause| {
             let (copy, notice) =
                 (Ledger::without_store(self.owner), Notice::store_unopened(&self.store_name, cause));
-            self.degraded = Some(Degraded { copy, notice, is_used: false, from: uptime() });
+            let from = uptime();
+            self.degraded = Some(Degraded { copy, notice, is_used: false, from, log_from: Some(from) });
         })
     }
 
     /// Makes the private copy, unless there is one already.
-    pub(super) fn enter_degraded(&mut self, cause: &str, last_seen: impl FnOnce() -> Ledger) {
-        if self.degraded.is_none() {
+    pub(super) fn enter_degraded(&mut self, outage: &Outage, last_seen: impl FnOnce() -> Ledger) {
+        let degraded = self.degraded.get_or_insert_with(|| {
             let mut copy = self.lost.clone().unwrap_or_else(last_seen);
             copy.enter_degraded(self.owner);
-            let notice = Notice::store_unreachable(&self.store_name, cause);
-            self.degraded =
-                Some(Degraded { copy, notice, is_used: false, from: uptime() + DEGRADED_AFTER.into() });
-        }
+            let notice = Notice::store_unreachable(&self.store_name, &outage.cause);
+            let from = uptime() + DEGRADED_AFTER.into();
+            let log_from = Some(if outage.may_be_brief { from } else { uptime() });
+            Degraded { copy, notice, is_used: false, from, log_from }
+        });
+        degraded.log_if_due();
     }
 
     /// Steps the engine on the private copy. Returns when to step again.
     pub(super) fn step<T>(&mut self, engine: &mut Engine<T>, holds: &[UnwrittenHold], now: Now) -> Time {
         let Some(degraded) = &mut self.degraded else { return Time::NEVER };
-        if !std::mem::replace(&mut degraded.is_used, true) {
-            tracing::warn!("{}", degraded.notice.text);
-        }
+        degraded.is_used = true;
+        degraded.log_if_due();
         for hold in holds {
             hold.apply(&mut degraded.copy, now.time);
         }
@@ -95,7 +115,7 @@ impl Fallback {
     /// Ends degraded mode, because the store has accepted the write-back.
     pub(super) fn on_written(&mut self) {
         self.lost = None;
-        if self.degraded.take().is_some_and(|degraded| degraded.is_used) {
+        if self.degraded.take().is_some_and(|degraded| degraded.log_from.is_none()) {
             tracing::info!("the store is back, and what was spent meanwhile has been written to it");
         }
     }

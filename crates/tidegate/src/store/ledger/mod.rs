@@ -17,10 +17,11 @@ use tidegate_core::{Error, Key, Ledger, Quote, Span, Time};
 
 use self::cancel_bypass::UrgentWaiter;
 pub(super) use self::fallback::Fallback;
+use self::fallback::Outage;
 pub(crate) use self::transport::PollContext;
 use self::transport::Step;
 pub(super) use self::transport::{Status, Transaction, Transport};
-use super::backend::{Wanted, sorted};
+use super::backend::{Wanted, pause_for_lock, sorted};
 use crate::runtime::clock::{AT_ONCE, Schedule};
 use crate::runtime::oneshot::Oneshot;
 
@@ -30,6 +31,8 @@ pub(super) const RETRY_EVERY: Duration = Duration::from_millis(250);
 const LOCK_TIMEOUT: Duration = Duration::from_millis(250);
 /// The same when a cancel or an exit is waiting. It leaves room to decide within 50 ms.
 const URGENT_LOCK_TIMEOUT: Duration = Duration::from_millis(30);
+/// A cancel or an exit tries a locked store at least this often, and so gets the lock before other calls do.
+const URGENT_LOCK_PAUSE: Duration = Duration::from_millis(1);
 
 pub(crate) type Decision = Result<Grant, Error>;
 /// Carries the decision on a call to the caller that waits for it.
@@ -53,6 +56,8 @@ pub(crate) enum Progress {
     Pending,
     /// Nothing was written. The caller gives the engine any new inputs, and polls again.
     Retry,
+    /// The store is locked, and this thread may not wait. Nothing was written, and a step is still due.
+    WouldBlock,
     /// The limiter has joined a store whose clock is this far ahead. The caller shifts its own clock and its engine,
     /// and polls again.
     Shifted(Span),
@@ -95,6 +100,11 @@ impl LedgerHandle {
         self.is_waiting
     }
 
+    /// Whether the store works, and its next step is likely to take only microseconds.
+    pub(crate) fn is_ready(&self, now: Time) -> bool {
+        !self.fallback.needs_write() && self.transport.is_ready(now)
+    }
+
     /// Makes a step due, because the engine has a new input.
     pub(crate) fn request_step(&mut self) {
         self.step_at = AT_ONCE;
@@ -117,17 +127,21 @@ impl LedgerHandle {
             status = self.transport.poll(&mut self.fallback, context);
         }
         self.is_waiting = status == Status::Pending;
-        let cause = match status {
+        let outage = match status {
             Status::Pending => return Progress::Pending,
             Status::Done => return self.on_success(),
             Status::Conflict => None,
+            Status::Locked if context.is_event_loop => {
+                self.rewind(engine);
+                return Progress::WouldBlock;
+            }
             Status::Locked => self.wait_for_lock(engine, context).err(),
-            Status::Failed(cause) => Some(cause),
+            Status::Failed(cause) => Some(Outage { cause, may_be_brief: false }),
         };
         self.rewind(engine);
-        let Some(cause) = cause else { return Progress::Retry };
+        let Some(outage) = outage else { return Progress::Retry };
         self.refresh(sorted(engine.keys()));
-        self.fallback.enter_degraded(&cause, || self.transport.copy(Wanted::All));
+        self.fallback.enter_degraded(&outage, || self.transport.copy(Wanted::All));
         if was_waiting {
             // Calls may have ended meanwhile, and a ban in their replies must be known before anything is decided.
             return Progress::Retry;
@@ -195,18 +209,21 @@ impl LedgerHandle {
         self.request_step();
     }
 
-    /// Sleeps briefly, or gives the cause for going on without the store.
+    /// Sleeps briefly, or gives the reason for going on without the store.
     fn wait_for_lock(
         &mut self,
         engine: &Engine<DecisionSlot>,
         context: &PollContext<'_>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Outage> {
         let waited = self.locked_since.get_or_insert_with(Instant::now).elapsed();
-        let is_over = waited >= LOCK_TIMEOUT || (waited >= URGENT_LOCK_TIMEOUT && engine.has_urgent_waiter());
+        let is_urgent = engine.has_urgent_waiter();
+        let is_over = waited >= if is_urgent { URGENT_LOCK_TIMEOUT } else { LOCK_TIMEOUT };
         if is_over || (self.fallback.degraded_from().is_some() && !context.must_reach_store) {
-            return Err("another process keeps it locked".to_owned());
+            let cause = "another process keeps it locked".to_owned();
+            return Err(Outage { cause, may_be_brief: waited < LOCK_TIMEOUT });
         }
-        std::thread::sleep((waited / 8).clamp(Duration::from_micros(50), Duration::from_millis(1)));
+        let pause = pause_for_lock(waited);
+        std::thread::sleep(if is_urgent { pause.min(URGENT_LOCK_PAUSE) } else { pause });
         Ok(())
     }
 

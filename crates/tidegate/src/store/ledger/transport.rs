@@ -21,6 +21,8 @@ pub(crate) struct PollContext<'a> {
     pub(crate) serves_exit: bool,
     /// A flush depends on the result, so a locked store is waited for even if it has failed before.
     pub(crate) must_reach_store: bool,
+    /// The thread is a bot's event loop, which must not wait for another process's lock.
+    pub(crate) is_event_loop: bool,
 }
 
 /// How a request to the store stands.
@@ -49,6 +51,11 @@ pub(crate) trait Transport: Debug + Send {
     /// A copy of the records as last seen, and as the write in flight will leave them.
     fn copy(&mut self, _: Wanted<'_>) -> Ledger {
         self.last_seen(&[]).clone()
+    }
+
+    /// Whether a step would now be one write to a file that is open, with no other work on the disk.
+    fn is_ready(&self, _now: Time) -> bool {
+        false
     }
 
     /// Looks after the connection between requests. On joining a store, it returns how far that store's clock is ahead.

@@ -9,6 +9,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::journal::file::beside;
 use crate::os;
+use crate::store::backend::pause_for_lock;
 
 /// How long to wait for a lock, where no call is waiting or nothing can go on without it.
 pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -119,8 +120,7 @@ pub(crate) fn retry_while<T, E>(
     loop {
         match attempt() {
             Err(error) if is_transient(&error) && started.elapsed() < timeout => {
-                let pause = started.elapsed() / 8;
-                std::thread::sleep(pause.clamp(Duration::from_micros(100), Duration::from_millis(2)));
+                std::thread::sleep(pause_for_lock(started.elapsed()));
             }
             result => return result,
         }

@@ -108,6 +108,10 @@ impl Transport for SqliteTransport {
         Box::new(&mut self.known)
     }
 
+    fn is_ready(&self, now: Time) -> bool {
+        self.failure.is_none() && now < self.check_at && self.store.is_open()
+    }
+
     fn maintain(&mut self, fallback: &mut Fallback, context: &PollContext<'_>) -> Option<Span> {
         let now = context.clock.time();
         self.connect(fallback, now);

@@ -2,6 +2,7 @@
 
 use std::task::{Context, Waker};
 
+use tidegate::embed::WaitMode;
 use tidegate::{ErrorKind, Limiter, Pool, Priority};
 
 use super::machine::{Machine, api};
@@ -123,20 +124,23 @@ fn a_damaged_record_gives_way_to_what_a_running_process_knows() {
 }
 
 #[tokio::test]
-async fn a_locked_store_does_not_block_the_executor() {
-    let machine = Machine::sqlite();
-    let limiter = api(10).store(machine.open()).build().unwrap();
-    let permit = limiter.acquire(any()).await.unwrap();
-    let suspended_process = machine.sql("BEGIN IMMEDIATE");
-    ok(permit);
-    let mut acquiring = std::pin::pin!(limiter.acquire(any()));
-    // Had the store been asked on this thread, the first poll would have ended with an answer.
-    assert!(acquiring.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
-    drop(suspended_process);
-    ok(acquiring.await.unwrap());
-    limiter.flush().await;
-    let other = api(10).store(machine.open()).build().unwrap();
-    assert_eq!(other.snapshot().unwrap().pool("calls").unwrap().used, 2.0);
+async fn a_locked_store_blocks_neither_an_executor_nor_an_event_loop() {
+    for mode in [WaitMode::Async, WaitMode::EventLoop] {
+        let machine = Machine::sqlite();
+        let limiter = api(10).store(machine.open()).build().unwrap();
+        let call = limiter.prepare(&any()).unwrap();
+        let permit = call.acquire_as(mode).await.unwrap();
+        let suspended_process = machine.sql("BEGIN IMMEDIATE");
+        ok(permit);
+        let mut acquiring = std::pin::pin!(call.acquire_as(mode));
+        // Had this thread waited for the store, the first poll would have ended with an answer.
+        assert!(acquiring.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        drop(suspended_process);
+        ok(acquiring.await.unwrap());
+        limiter.flush().await;
+        let other = api(10).store(machine.open()).build().unwrap();
+        assert_eq!(other.snapshot().unwrap().pool("calls").unwrap().used, 2.0);
+    }
 }
 
 #[test]
