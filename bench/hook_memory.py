@@ -1,4 +1,4 @@
-"""The memory of a hooked async ccxt bot over an hour, beside the same bot without Tidegate, as a Markdown table.
+"""The memory of a hooked async ccxt bot over an hour, beside the same bot alone, as a Markdown table.
 
 Each bot has a simulated Binance of its own. It reads as fast as its limiter lets it, and places and cancels
 two orders a second. Build first with `cargo build --release` and `pip install .`. The exit status is 1 if the
