@@ -3,7 +3,7 @@
 use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 pub use std::os::unix::net::UnixStream as LocalStream;
 use std::path::{Path, PathBuf};
 pub(crate) use std::thread::park_timeout;
@@ -79,6 +79,11 @@ pub fn private_file() -> OpenOptions {
     let mut options = File::options();
     options.mode(0o600);
     options
+}
+
+/// Lets only its owner enter a folder.
+pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, fs::Permissions::from_mode(fs::metadata(folder)?.mode() & !0o077))
 }
 
 /// Runs `work` under a lock, unless another process has that lock or has moved `file` away from `path`.

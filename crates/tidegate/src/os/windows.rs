@@ -77,6 +77,11 @@ pub fn private_file() -> OpenOptions {
     File::options()
 }
 
+/// A folder in a user's profile is private already.
+pub(crate) fn make_private(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
 /// Runs `work` under a lock, unless another process has that lock. A lock on the file itself would make other processes'
 /// writes fail, so it is on `FILE.lock`. The caller must check that the work is still due.
 pub(crate) fn while_locked(_: &File, path: &Path, work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {

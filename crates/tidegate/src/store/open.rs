@@ -93,9 +93,7 @@ impl Store {
     }
 
     pub(crate) fn in_state_folder() -> Result<Store, Error> {
-        // A user with no home gets the root as one, as in Docker. Opening the store then says what is wrong.
-        let state = dirs::state_dir().or_else(dirs::data_local_dir).unwrap_or_else(|| "/.local/state".into());
-        Store::sqlite(state.join("tidegate"))
+        Store::sqlite(default_folder())
     }
 
     /// [`locate`](Store::locate), with a relative path starting from `base`.
@@ -191,6 +189,13 @@ impl Store {
             history,
         }))
     }
+}
+
+/// The folder of the store that nobody has named.
+pub(super) fn default_folder() -> PathBuf {
+    // A user with no home gets the root as one, as in Docker. Opening the store then says what is wrong.
+    let state = dirs::state_dir().or_else(dirs::data_local_dir).unwrap_or_else(|| "/.local/state".into());
+    state.join("tidegate")
 }
 
 /// Where a process keeps the event log while the store at `url` is failing, best first. The user's processes on this

@@ -15,6 +15,7 @@ use crate::runtime::fork::{Closable, closable};
 use crate::runtime::uptime::Origin;
 use crate::store::backend::{BudgetBackend, BudgetChange, Purpose, Rows, Wanted, WriteFailure};
 use crate::store::ledger::{Fallback, Transport};
+use crate::store::open::default_folder;
 
 const FILE_NAME: &str = "budgets.db";
 /// How long a starting bot waits for a locked store before it starts without it.
@@ -82,7 +83,11 @@ impl SqliteBudgets {
             (self.check, self.has_met_damage) = (IntegrityCheck::Whole, false);
         }
         let file = slot.insert(match purpose {
-            Purpose::Trading => BudgetsFile::open_or_replace(path, self.check)?,
+            Purpose::Trading => {
+                let opened = BudgetsFile::open_or_replace(path, self.check);
+                keep_default_private(&connection::folder_of(path));
+                opened?
+            }
             Purpose::Inspecting => BudgetsFile::open(path, self.check)?,
         });
         self.origin.set(file.origin);
@@ -160,6 +165,14 @@ impl SqliteBudgets {
             budgets_file::checkpoint_in_background(&self.path);
         }
         Ok(())
+    }
+}
+
+/// The journal lists orders, so the default folder is closed to other users, however it was made. A folder that the user
+/// has named may be meant for a group. Only its owner can close a folder, and a bot must start either way.
+fn keep_default_private(folder: &Path) {
+    if folder == default_folder() {
+        let _ = crate::os::make_private(folder);
     }
 }
 
