@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{CONTENT_ENCODING, CONTENT_LENGTH, ETAG};
@@ -18,6 +19,9 @@ use crate::server::backends::Backend;
 
 /// The memory for one venue's candles. The series that were read longest ago are dropped first.
 const CANDLE_BYTES: usize = 128 << 20;
+/// A series is read whole again after once to twice this time, in case the venue has corrected an old candle. Whole
+/// reads are costly, so each series has a time of its own.
+const SHORTEST_LIFE: Duration = Duration::from_secs(12 * 3_600);
 
 #[derive(Debug, Default)]
 pub(crate) struct CandleCache(Mutex<HashMap<[u8; 32], Entry>>);
@@ -27,21 +31,34 @@ struct Entry {
     candles: Arc<KeptCandles>,
     size: usize,
     used_at: Instant,
+    expires: Instant,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    WholeRead,
+    /// Only the newest candles have just come from the venue.
+    Tail,
 }
 
 impl CandleCache {
-    fn get(&self, series: &Series) -> Option<Arc<KeptCandles>> {
+    fn get(&self, series: &Series, now: Instant) -> Option<Arc<KeptCandles>> {
         let mut entries = self.0.lock();
-        let entry = entries.get_mut(&series.identity)?;
-        entry.used_at = Instant::now();
+        let entry = entries.get_mut(&series.identity).filter(|entry| now < entry.expires)?;
+        entry.used_at = now;
         Some(Arc::clone(&entry.candles))
     }
 
-    fn offer(&self, series: &Series, candles: KeptCandles) {
+    fn offer(&self, series: &Series, candles: KeptCandles, source: Source, now: Instant) {
         let (size, mut entries) = (candles.size(), self.0.lock());
-        if entries.get(&series.identity).is_none_or(|old| candles.supersedes(&old.candles)) {
+        let old = entries.get(&series.identity).filter(|old| now < old.expires);
+        let expires = match source {
+            Source::WholeRead => Some(now + SHORTEST_LIFE + SHORTEST_LIFE * series.identity[0].into() / 256),
+            Source::Tail => old.map(|old| old.expires),
+        };
+        if let Some(expires) = expires.filter(|_| old.is_none_or(|old| candles.supersedes(&old.candles))) {
             entries
-                .insert(series.identity, Entry { candles: Arc::new(candles), size, used_at: Instant::now() });
+                .insert(series.identity, Entry { candles: Arc::new(candles), size, used_at: now, expires });
         }
         while entries.values().map(|entry| entry.size).sum::<usize>() > CANDLE_BYTES
             && let Some((&oldest, _)) = entries.iter().min_by_key(|(_, entry)| entry.used_at)
@@ -71,7 +88,7 @@ impl TailCall {
         read: &Quote,
         backend: &Backend,
     ) -> Option<TailCall> {
-        let tail = series.tail(&backend.candles.get(series)?)?;
+        let tail = series.tail(&backend.candles.get(series, Instant::now())?)?;
         let quote = backend.limiter.quote(&tail.call).ok()?.in_place_of(read);
         let mut request = request.clone().map(|_| Full::from(tail.body.clone()));
         request.headers_mut().insert(CONTENT_LENGTH, tail.body.len().into());
@@ -88,7 +105,7 @@ impl TailCall {
             backend.candles.forget(&self.series);
             return None;
         };
-        backend.candles.offer(&self.series, candles);
+        backend.candles.offer(&self.series, candles, Source::Tail, Instant::now());
         let headers = answered.response.headers_mut();
         headers.remove(CONTENT_ENCODING);
         headers.remove(ETAG);
@@ -102,11 +119,43 @@ impl TailCall {
 pub(super) async fn keep(series: &Arc<Series>, answered: &Answered, backend: &Backend) {
     let (Some((headers, body)), read) = (successful_reply(answered), Arc::clone(series)) else { return };
     if let Ok(Some(candles)) = spawn_blocking(move || read.candles_in(&headers, &body)).await {
-        backend.candles.offer(series, candles);
+        backend.candles.offer(series, candles, Source::WholeRead, Instant::now());
     }
 }
 
 fn successful_reply(answered: &Answered) -> Option<(HeaderMap, Bytes)> {
     answered.outcome.as_ref().filter(|outcome| outcome.verdict() == Verdict::Ok)?;
     Some((answered.response.headers().clone(), answered.response.body().clone().into_inner()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tidegate::{Call, Limiter};
+
+    use super::*;
+
+    #[test]
+    fn candles_are_kept_for_half_a_day_to_a_day_after_a_whole_read_however_many_tails_follow() {
+        let range =
+            json!({ "coin": "BTC", "interval": "1m", "startTime": 0, "endTime": 1_800_000_000_000_u64 });
+        let call = Call::post("/info").body(json!({ "type": "candleSnapshot", "req": range }).to_string());
+        let (limiter, headers) = (Limiter::builder("hyperliquid").build().unwrap(), HeaderMap::new());
+        let series = limiter.quote(&call).unwrap().sharing(&call, &headers).unwrap().series.unwrap();
+        let reply =
+            json!(Vec::from_iter((0..9).map(|at| json!({ "t": 1_799_999_400_000_u64 + at * 60_000 }))));
+        let (cache, start) = (CandleCache::default(), Instant::now());
+        let is_kept_after = |(hours, source): (u64, Source)| {
+            let now = start + Duration::from_secs(hours * 3_600);
+            cache.offer(
+                &series,
+                series.candles_in(&headers, reply.to_string().as_bytes()).unwrap(),
+                source,
+                now,
+            );
+            cache.get(&series, now).is_some()
+        };
+        let reads = [(0, Source::WholeRead), (11, Source::Tail), (24, Source::Tail), (24, Source::WholeRead)];
+        assert_eq!(reads.map(is_kept_after), [true, true, false, true]);
+    }
 }
