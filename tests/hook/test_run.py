@@ -96,6 +96,15 @@ def test_bots_are_numbered_if_they_differ_by_their_arguments(monkeypatch: pytest
     assert name_under_run("--", "env", "A=1", sys.executable, "-u", "grid.py", "b.json") == "grid-2"
 
 
+def test_bots_are_numbered_if_a_variable_chooses_their_strategy(monkeypatch: pytest.MonkeyPatch) -> None:
+    names = []
+    for key, strategy in enumerate(["a.yml", "b.yml", "a.yml"]):
+        monkeypatch.setenv("CONFIG_FILE_NAME", strategy)
+        monkeypatch.setenv("FREQTRADE__EXCHANGE__KEY", str(key))
+        names.append(name_under_run("--", "true"))
+    assert names == ["true", "true-2", "true"]
+
+
 def test_a_name_passes_on_only_once_its_bot_has_been_gone_for_a_while(tmp_path: Path) -> None:
     waiting = script("import sys; print('started', flush=True); sys.stdin.read()", "grid.py")
     long_ago = (time.time() - 3600,) * 2

@@ -44,6 +44,9 @@ const LAUNCHERS: &[&str] = &[
 const BUILD_TOOLS: &[&str] = &["npm", "pnpm", "yarn", "cargo", "go", "dotnet", "make", "mvn", "gradle"];
 const SCRIPT_EXTENSIONS: &[&str] = &["py", "js", "mjs", "cjs", "ts", "mts", "rb", "jar", "sh", "php", "pl"];
 const LONGEST_NAME: usize = 40;
+/// The variables that tell bots with one command apart. None holds a key, so a bot keeps its name when that is replaced.
+const CHOOSING_VARIABLES: [&str; 5] =
+    ["FREQTRADE__BOT_NAME", "FREQTRADE__STRATEGY", "FREQTRADE__DB_URL", "CONFIG_FILE_NAME", "SCRIPT_CONFIG"];
 const LARGEST_CONFIG: u64 = 1 << 20;
 
 pub(super) struct Bot {
@@ -79,7 +82,7 @@ pub(super) fn find_bot(words: &[String]) -> Bot {
     let name = own_name.as_deref().into_iter().chain([program]).map(plain).find(|name| !name.is_empty());
     Bot {
         name: name.unwrap_or_else(|| "bot".to_owned()),
-        identity: format!("{:?}", (folder, program, script, arguments)),
+        identity: format!("{:?}", (folder, program, script, arguments, CHOOSING_VARIABLES.map(variable))),
     }
 }
 
