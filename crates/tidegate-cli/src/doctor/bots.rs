@@ -18,7 +18,7 @@ pub(super) fn check(bots: &[ListedBot], own: Option<&FoundStore>, seen: &mut Vec
     if conflicts.is_empty() && names(bots.iter()).len() > 1 {
         findings.push(Finding::ok(
             Check::SharedStore,
-            "Bots that call one venue from one address share a store.",
+            "The bots listed above share a store wherever they call one venue from one address.",
         ));
     }
     findings.extend(conflicts);

@@ -24,10 +24,9 @@ Public and private calls go through the gateway. ccxt's own limiter is off for
 orders and cancels, and still paces the candle downloads.";
 
 const TOKEN_ADVICE: &str = "\
-The gateway has a token, which is not in this file. Pass it when starting:
-  env \"FREQTRADE__EXCHANGE__CCXT_CONFIG__HEADERS__Tidegate-Token=$TIDEGATE_TOKEN\" freqtrade ...
-freqtrade will then log it, and send it with any call that stays direct. To avoid
-both, guard the gateway with `allow` instead of a token.";
+The gateway has a token, which freqtrade cannot keep secret: it logs its headers,
+and sends them to the exchange too. Use `tidegate run --gateway URL` with
+TIDEGATE_TOKEN set instead of this file, or guard the gateway with `allow`.";
 
 pub(super) fn recipe(target: &Target<'_>) -> Result<Recipe, Failure> {
     let (clients, address) = (&target.venue.clients, &target.address);
