@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from . import _native
 from ._api.errors import check_type
-from ._ccxt import internals
+from ._ccxt import internals, stand_ins
 from ._ccxt.async_hook import AsyncHook
 from ._ccxt.gateway import checked_url
 from ._ccxt.hook import Hook, Settings
@@ -43,8 +43,9 @@ def attach(
         gateway: A gateway's URL, for unsigned reads. The default is `TIDEGATE_GATEWAY`. Without one, a
             gateway that is running on the same store makes the reads that can be shared.
         max_wait: The seconds that a call may wait. By default that is 30 for an order and 300 for anything
-            else, but only the exchange's `timeout` in a ban or a pause. Past that it raises what the venue's
-            own refusal would, with a `tidegate.Error` as its cause.
+            else. It is only about the exchange's `timeout` in a ban or a pause, and for a read that no exit
+            needs and that blocks a thread which has placed an order. Past that it raises what the venue's own
+            refusal would, with a `tidegate.Error` as its cause.
         ip: A label for the address that its calls leave from. Each label has its own pools and bans per IP.
             The default is `TIDEGATE_IP`, or the config's, or else one made from the exchange's proxy.
 
@@ -130,6 +131,7 @@ def detach(exchange: object) -> None:
 def attach_to_all(base_module: ModuleType) -> None:
     """Attaches every exchange from now on, given `ccxt.base.exchange`. Called by `tidegate run`."""
     internals.checked_layout(base_module.Exchange)
+    stand_ins.enable()
     # Every constructor, sync or async, passes through the one at the root.
     root: Any = internals.own_classes(base_module.Exchange)[-1]
     construct = root.__init__

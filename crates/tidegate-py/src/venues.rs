@@ -49,6 +49,22 @@ impl Venues {
             .find_map(|venue| Some((&*venue.name, origin(venue)?)))
     }
 
+    /// The base URL of each venue's stand-in: an `upstream` that takes the place of its live hosts.
+    fn stand_ins(&self) -> HashMap<&str, String> {
+        let venues = self.settings.configured_venues().filter_map(|name| self.named(name));
+        venues.filter_map(|venue| Some((&*venue.name, stand_in_of(venue)?))).collect()
+    }
+
+    /// The stand-in for a venue that has a live host at this origin.
+    fn stand_in_at(&self, origin: &str) -> Option<String> {
+        let origin: Uri = origin.parse().ok()?;
+        self.hosts.at(&origin).iter().find_map(|used| {
+            let venue = self.named(&used.venue)?;
+            let is_the_stand_in = venue.access.stand_in()?.authority() == origin.authority();
+            stand_in_of(venue).filter(|stand_in| *stand_in == used.upstream && !is_the_stand_in)
+        })
+    }
+
     /// The name of the venue's budget, and the name under which the journal has the account of this API key.
     fn account_of(&self, venue: &str, api_key: &str) -> Option<(&str, String)> {
         let venue = self.named(venue)?;
@@ -175,6 +191,11 @@ impl Venues {
             OrderKind::Exit | OrderKind::ReduceOnly => "exit",
         })
     }
+}
+
+fn stand_in_of(venue: &Venue) -> Option<String> {
+    let url = venue.access.stand_in().filter(|_| venue.access.live_host().is_some())?;
+    Some(url.to_string().trim_end_matches('/').to_owned())
 }
 
 impl Venues {

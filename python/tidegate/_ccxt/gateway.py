@@ -182,7 +182,8 @@ def pause_before_asking_again(routed: RoutedCall, refusal: str | None, waited: f
     A fleet that starts together is short of budget for minutes. If each bot read its markets and candles
     direct, it would wait for the same budget, and the fleet would share nothing.
     """
-    if refusal != "budget" or waited >= _LONGEST_ASKING_SECONDS or routed.priced.serves_exit():
+    longest = _LONGEST_ASKING_SECONDS if routed.max_wait is None else routed.max_wait
+    if refusal != "budget" or waited >= longest or routed.priced.serves_exit():
         return None
     return _ASK_AGAIN_SECONDS if Registry.is_worth_asking_again(routed.call, routed.priced) else None
 
@@ -191,7 +192,7 @@ def sharing_gateway(
     router: Router, request: Request, routed: RoutedCall, max_wait: float | None
 ) -> Gateway | None:
     """`None` unless this read can be shared, and a gateway on the store would do so."""
-    upstream = request.url.removesuffix(routed.target)
+    upstream = routed.stand_in or request.url.removesuffix(routed.target)
     # A URL that the bot has given a path of its own is not the venue's path.
     if time.monotonic() < _avoid_until or upstream.count("/") != 2:
         return None

@@ -16,7 +16,7 @@ from .. import _native
 from .._api.errors import Error
 from .._runtime import steps, workers
 from .._runtime.dispatch import begin, completing, wait
-from . import exceptions, internals, proxies, quirks, run_proxy
+from . import exceptions, internals, proxies, quirks, run_proxy, stand_ins
 from .gateway import Gateway, gateway_at, may_go_by_gateway, pause_before_asking_again, sharing_gateway
 from .internals import Request
 from .orders import background, intent, watch
@@ -314,9 +314,9 @@ class Hook:
 
     def _fetch(self, url: str, method: str, headers: Any, body: Any) -> steps.Steps[Any]:
         """The hook's `fetch`: journals a signed order, commits the dispatch, and sends."""
-        fetch = self.original("fetch")
+        fetch = self._fetch_at_stand_in if self.settings.router.stand_ins else self.original("fetch")
         if (unpriced := self._present_unpriced()) is not None:
-            return (yield from self._fetch_unpriced(unpriced, url, method, headers, body))
+            return (yield from self._fetch_unpriced(unpriced, fetch, url, method, headers, body))
         if (send := self._present_send()) is None:
             return (yield fetch(url, method, headers, body))
         if send.via is not None:
@@ -339,7 +339,15 @@ class Hook:
                 raise _Escape(error) from None
             raise
 
-    def _fetch_unpriced(self, call: Unpriced, *signed: Any) -> steps.Steps[Any]:
+    def _fetch_at_stand_in(self, url: str, *rest: Any) -> Any:
+        """ccxt's own `fetch`, in a rehearsal."""
+        if (stand_in := self.settings.router.stand_in_for(self.exchange, url)) is None:
+            return self.original("fetch")(url, *rest)
+        if (send := self._present_send()) is not None:
+            send.shown_url = url
+        return self.original("fetch")(stand_ins.redirected(url, stand_in), *rest)
+
+    def _fetch_unpriced(self, call: Unpriced, fetch: Callable[..., Any], *signed: Any) -> steps.Steps[Any]:
         """The bot's own `fetch2` may have set the keys by now. If there is still no price, it just goes."""
         try:
             request = call.as_signed(*signed)
@@ -353,7 +361,7 @@ class Hook:
                 if request.retries > 0:
                     raise _Escape(error) from None
                 raise
-        return (yield self.original("fetch")(*signed))
+        return (yield fetch(*signed))
 
     def _traced(self, send: Send, signed: Signed) -> Trace | None:
         """Begins to follow a signed request that has to do with orders."""

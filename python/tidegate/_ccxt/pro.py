@@ -19,6 +19,7 @@ from . import internals, quirks, run_proxy
 from .exceptions import socket_refusal
 from .gateway import gateway_at
 from .hook import Hook
+from .stand_ins import RedirectingSession
 from .trace import current_recorder
 
 _USED = (
@@ -86,6 +87,8 @@ class HookedConnection:
     async def open(self, session: Any, backoff_delay: float = 0) -> None:
         client = self._client
         self._ended: asyncio.Future[object] = asyncio.get_running_loop().create_future()
+        if stand_in := self._hook.settings.router.stand_in_for(self._hook.exchange, client.url):
+            session = RedirectingSession(session, stand_in)
         try:
             if (socket := await self._find_socket()) is None:
                 await self._original("open")(session, backoff_delay)

@@ -16,6 +16,7 @@ from . import internals, own_rate, proxies
 from .internals import Request
 from .orders import intent
 from .orders.dialects import Rules
+from .stand_ins import StandIns
 
 # The bot name under which the hook searches in the background, so that its calls are not taken for a bot's.
 SEARCH_BOT = "tidegate-search"
@@ -38,6 +39,7 @@ class _Endpoint:
     """The facts about a request that depend only on its method and its URL without the query."""
 
     origin: str
+    stand_in: str | None
     # The venue and its own path. `venue` is None if there is no file for it.
     venue: str | None
     path: str
@@ -61,6 +63,9 @@ class RoutedCall:
     keeps_own_pace: bool
     possible_gateway: str | None
     stock_url: str | None
+    # The base URL that the call goes to in place of its own, in a rehearsal.
+    stand_in: str | None
+    max_wait: float | None
 
 
 class _HookLimiter(Limiter):
@@ -79,6 +84,7 @@ class Router:
         self._store = Store(store, config=self._config)
         self.store_location = self._store._native.get().secret_url()
         self.venues = _native.Venues(self._config)
+        self.stand_ins = StandIns(self.venues)
         # An observing hook counts each call, and changes nothing about it.
         self.is_observing = self._config._observes
         self.registry = _native.Registry(self._store._native.get(), self._config)
@@ -108,14 +114,14 @@ class Router:
         exchange, kind = request.exchange, intent.kind(request.exchange)
         proxy = proxies.for_request(exchange, request.url)
         if venue is not None:
-            limiter = self._limiter(venue, endpoint.origin, proxy)
+            limiter = self._limiter(venue, endpoint.stand_in or endpoint.origin, proxy)
             priority: Priority | None = "history" if bot == SEARCH_BOT else None
             api_key, held, final_cost = request.api_key, None, None
             # The file gives the priority, but cannot know that a cancel is waiting for ccxt to load its
             # markets, or that ccxt reads a list of all markets to give the price of one.
             serves_exit = intent.is_urgent(exchange) or (kind == "read" and bool(exchange.markets))
         else:
-            upstream = endpoint.origin if stock_url else None
+            upstream = endpoint.stand_in or (endpoint.origin if stock_url else None)
             limiter = self._limiter(f"ccxt-{exchange.id}", upstream, proxy, own_rate.POOLS)
             # A bot's public calls count under its key too, as they do in its own throttle.
             api_key, priority = internals.credential_of(exchange), _priority_with_no_file(request, kind)
@@ -135,6 +141,9 @@ class Router:
         )
         client_timeout = internals.timeout_of(exchange) if max_wait is None else None
         priced = limiter.prepare_deferred(call, serves_exit=serves_exit, client_timeout=client_timeout)
+        if client_timeout is not None and _keeps_a_trader_waiting(exchange, priced):
+            # That is the longest for which plain ccxt would have kept the bot from its next exit.
+            return self.route(request, bot, client_timeout + request.throttle_seconds())
         if venue is not None:
             is_paced = priced.keeps_own_pace() or (priced.is_read() and limiter.is_degraded())
         else:
@@ -143,8 +152,24 @@ class Router:
         keeps_own_pace = is_paced and bool(exchange.enableRateLimit)
         gateway, stock_url = endpoint.possible_gateway, stock_url and stock_url + query
         return RoutedCall(
-            limiter, call, priced, venue, target, final_cost, keeps_own_pace, gateway, stock_url
+            limiter,
+            call,
+            priced,
+            venue,
+            target,
+            final_cost,
+            keeps_own_pace,
+            gateway,
+            stock_url,
+            endpoint.stand_in,
+            max_wait,
         )
+
+    def stand_in_for(self, exchange: Any, url: str) -> str | None:
+        """The base URL that a call or a socket goes to in place of its own, in a rehearsal."""
+        if not self.stand_ins:
+            return None
+        return self.stand_ins.at(exchange, next(iter(self.rules_of(exchange).venues), None), url)
 
     def rules_of(self, exchange: Any) -> Rules:
         """The rules from an exchange's venue file, which is found by ccxt's class or else by its hosts."""
@@ -176,7 +201,8 @@ class Router:
             stock_url = stock_url.partition("?")[0]
         if len(self._endpoints) >= _MOST_ENDPOINTS:
             self._endpoints.clear()
-        found = _Endpoint(origin, venue, target.partition("?")[0], stock_url, possible_gateway)
+        stand_in = self.stand_in_for(request.exchange, request.url)
+        found = _Endpoint(origin, stand_in, venue, target.partition("?")[0], stock_url, possible_gateway)
         return self._endpoints.setdefault(key, found)
 
     def _names_a_venue(self, target: str) -> bool:
@@ -186,7 +212,7 @@ class Router:
         """A WebSocket's limiter if it has a file, its URL at the venue, and the gateway that it may be at."""
         url, proxy = client.url, proxies.for_stream(exchange, client)
         if (found := self.venues.at_stream(url)) is not None:
-            return self._limiter(*found, proxy), url, None
+            return self._limiter(found[0], self.stand_in_for(exchange, url) or found[1], proxy), url, None
         origin, target = _split(url.replace("ws", "http", 1))
         possible_gateway = origin if self._names_a_venue(target) else None
         stock_url = internals.stock_stream_url(exchange, url) or url
@@ -219,6 +245,17 @@ class Router:
             return direct
         label = _native.proxy_label(proxy)
         return once(self._limiters_of_proxies, (venue, upstream, label), build_for_proxy)._native.get()
+
+
+def _keeps_a_trader_waiting(exchange: Any, priced: _native.Prepared) -> bool:
+    """Whether a read that no exit needs blocks a thread that may have a position to leave.
+
+    An async read blocks nothing, except that bots such as freqtrade stop to reload their markets.
+    """
+    if not intent.has_thread_ordered():
+        return False
+    blocks = exchange.synchronous or (exchange.markets and exchange.reloading_markets)
+    return bool(blocks) and priced.is_read() and not priced.serves_exit()
 
 
 def _priority_with_no_file(request: Request, intent: intent.Kind | None) -> Priority | None:

@@ -110,12 +110,19 @@ fn warnings_for(config: &Config) -> Vec<String> {
     let mut warnings = Vec::new();
     let settings = config.settings();
     for venue in settings.configured_venues().filter_map(|name| settings.venue(name).ok()) {
-        if let Some(url) = venue.access.stand_in().filter(|_| venue.access.live_host().is_some()) {
-            warnings.push(format!(
-                "calls to {} go to {url}, as its `upstream` says. Those of ccxt in Python still go to ccxt's own URLs.",
-                venue.name
-            ));
-        }
+        let (name, access) = (&venue.name, &venue.access);
+        let Some(url) =
+            access.upstream.as_ref().filter(|url| access.live_host().is_some_and(|live| live != *url))
+        else {
+            continue;
+        };
+        warnings.push(match access.stand_in() {
+            Some(_) => format!("calls to {name} go to {url}, as its `upstream` says."),
+            None => format!(
+                "the `upstream` of {name} does not apply here. The bot calls the host that its own settings name, which \
+                 may be the LIVE one, and not {url}."
+            ),
+        });
     }
     warnings
 }

@@ -39,14 +39,16 @@ class CcxtAdapter:
         return f"{exchange.id}@test" if is_test else str(exchange.id)
 
     def host(self) -> str | None:
-        """The hosts that orders go to, if the bot has changed ccxt's URLs."""
+        """The hosts that orders go to, if the bot has changed ccxt's URLs or a stand-in takes them."""
         changed = set()
         for path, stock in internals.stock_urls(self.exchange).items():
             if not path or self.dialect.sends_orders_to(path[0]):
                 url = internals.api_urls(self.exchange.urls)
                 for name in path:
                     url = url.get(name) if isinstance(url, Mapping) else url
-                changed |= {_host_of(self.exchange.implode_hostname(str(url or stock)))} - {_host_of(stock)}
+                url = self.exchange.implode_hostname(str(url or stock))
+                url = self.dialect.router.stand_in_for(self.exchange, url) or url
+                changed |= {_host_of(url)} - {_host_of(stock)}
         return " and ".join(sorted(changed)) or None
 
     def api_key(self) -> str | None:
