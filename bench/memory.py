@@ -49,6 +49,8 @@ WAITERS = {
 MOST_IDLE_MB, MOST_WAITING_MB = 20, 250
 # Of one core. `top` shows less than this as 0.0 or 0.1.
 MOST_RESTING_CPU = 0.002
+# The same with waiters, each of which may have a lane and a pool of its own.
+MOST_WAITING_CPU = 0.01
 # What counts as no growth, given the noise.
 MOST_GROWTH, MOST_SOAK_GROWTH = 1.3, 1.1
 RESTING_SECONDS = 5
@@ -102,7 +104,7 @@ def with_waiters(store: str, upstream: Server, kind: str, most: int) -> bool:
         few, many = add_waiters(range(most // 10)), add_waiters(range(most // 10, most))
         service.kill()
     is_level = many.call_microseconds < few.call_microseconds * MOST_GROWTH
-    return is_level and many.megabytes < MOST_WAITING_MB and many.resting_cpu < MOST_RESTING_CPU
+    return is_level and many.megabytes < MOST_WAITING_MB and many.resting_cpu < MOST_WAITING_CPU
 
 
 def with_keys(store: str, upstream: Server, most: int) -> bool:
