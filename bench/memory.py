@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from load import Server, ask, gateway, hear, origin, request
+from load import Server, ask, gateway, origin, receive, request
 from rig import require_release_build
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
@@ -116,7 +116,7 @@ def with_keys(store: str, upstream: Server, most: int) -> bool:
                 for offset, connection in enumerate(connections):
                     connection.sendall(request(f"/acme/keyed?symbol=S{first + offset}"))
                 for connection in connections:
-                    hear(connection)
+                    receive(connection)
             found = measure(server, lambda call: f"/acme/keyed?symbol=S{call * 7919 % numbers.stop}")
             return found.show(store, f"{numbers.stop:,} pool keys")
 
@@ -145,7 +145,7 @@ def soak(store: str, upstream: Server, minutes: int) -> list[float]:
             with server.connect() as connection:
                 for call in churn(second):
                     connection.sendall(call)
-                    hear(connection)
+                    receive(connection)
             if second % 15 == 0:
                 service.status("acme")
             time.sleep(max(0, ends - time.monotonic()))

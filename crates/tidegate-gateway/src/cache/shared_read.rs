@@ -61,7 +61,7 @@ pub(crate) struct SharedRead {
 
 /// The budget for a read's call, which asks only for the `tail` of its candles if there is one.
 struct Admission {
-    dispatch: Dispatch,
+    dispatch: Box<Dispatch>,
     tail: Option<TailCall>,
 }
 
@@ -226,9 +226,9 @@ impl SharedRead {
         Ok(Admission { dispatch: self.dispatch(quote).await?, tail })
     }
 
-    async fn dispatch(&self, mut quote: Quote) -> Result<Dispatch, Refusal> {
+    async fn dispatch(&self, mut quote: Quote) -> Result<Box<Dispatch>, Refusal> {
         quote.limit_wait((self.deadline() - Instant::now()).into());
-        wait(quote, &self.backend, &self.state).await
+        wait(Arc::new(quote), &self.backend, &self.state).await
     }
 
     /// Sends the flight on this permit, or refunds the permit if another has come first.
@@ -268,19 +268,26 @@ impl SharedRead {
         result
     }
 
+    async fn round_trip(
+        &self,
+        request: &Request<Full<Bytes>>,
+        dispatch: Box<Dispatch>,
+    ) -> Result<Answered, Refusal> {
+        let request = &mut request.clone();
+        RoundTrip { request, dispatch, client: None, backend: &self.backend, state: &self.state }.run().await
+    }
+
     /// Gets the whole reply to this read. If a tail does not fit the kept candles, the venue is asked for them all.
     async fn fetch(&self, Admission { mut dispatch, tail }: Admission) -> Result<Answered, Refusal> {
-        let (backend, state) = (&*self.backend, &*self.state);
-        let round_trip =
-            |request, dispatch| RoundTrip { request, dispatch, client: None, backend, state }.run();
+        let backend = &*self.backend;
         if let Some(tail) = tail {
-            let answered = round_trip(tail.request.clone(), dispatch).await?;
+            let answered = self.round_trip(&tail.request, dispatch).await?;
             if let Some(whole) = tail.complete(answered, backend).await {
                 return Ok(whole);
             }
             dispatch = self.dispatch(self.quote.clone()).await?;
         }
-        let answered = round_trip(self.request.clone(), dispatch).await?;
+        let answered = self.round_trip(&self.request, dispatch).await?;
         if let Some(series) = &self.sharing.series {
             candle_cache::keep(series, &answered, backend).await;
         }

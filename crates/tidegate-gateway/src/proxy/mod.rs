@@ -31,7 +31,7 @@ use crate::cache::peer;
 use crate::cache::shared_read::SharedRead;
 use crate::limits::blocking_pool::is_large;
 use crate::limits::fd_budget::Need;
-use crate::limits::read_slots::SHORT_WAIT;
+use crate::limits::read_slots::{ReadSlot, SHORT_WAIT};
 use crate::server::State;
 use crate::server::backends::Backend;
 use crate::server::client::Client;
@@ -138,24 +138,11 @@ async fn send(
         priced.quote.limit_wait(SHORT_WAIT.into());
     }
     if let Some(sharing) = priced.sharing.take() {
-        let Priced { request, mut quote, waited, .. } = *priced;
-        if let Role::Companion { peers, .. } = &*state.role
-            && request.extensions().get::<ProxiedAddress>().is_some()
-        {
-            let (asked, mut reading) =
-                (Instant::now(), Box::pin(peers.read(&request, &quote, backend, state)));
-            if let Some(response) = client.while_here(reading.as_mut()).await.ok_or_else(Refusal::hung_up)? {
-                return Ok(response);
-            }
-            drop(reading);
-            quote.limit_wait(quote.max_wait().duration().saturating_sub(asked.elapsed()).into());
-        }
-        let mut reading =
-            Box::pin(SharedRead::new(request, quote, sharing, waited, backend, state).answer(slot.flatten()));
+        let mut reading = Box::pin(share(priced, sharing, slot.flatten(), backend, state));
         return client.while_here(reading.as_mut()).await.ok_or_else(Refusal::hung_up)?;
     }
     let needed_client = (!priced.is_named_cancel).then_some(client);
-    let waiting = pin!(wait(priced.quote, backend, state));
+    let waiting = pin!(wait(Arc::new(priced.quote), backend, state));
     let dispatch = match needed_client {
         Some(client) => client.unless_withdrawn(waiting).await.ok_or_else(Refusal::hung_up)??,
         None => waiting.await?,
@@ -163,7 +150,7 @@ async fn send(
     drop(slot);
     let order_action = priced.order_action;
     let mut round_trip =
-        RoundTrip { request: priced.request, dispatch, client: needed_client, backend, state };
+        RoundTrip { request: &mut priced.request, dispatch, client: needed_client, backend, state };
     let answered = Box::pin(async move {
         if let Some(action) = order_action {
             Box::pin(round_trip.journal(*action, client)).await?;
@@ -173,15 +160,41 @@ async fn send(
     Ok(answered.await?.response)
 }
 
-/// Waits for budget, unless the gateway shuts down first.
-pub(crate) async fn wait(quote: Quote, backend: &Backend, state: &State) -> Result<Dispatch, Refusal> {
+/// Answers a read that can be shared. A companion first asks the gateway that makes its store's shared reads.
+async fn share(
+    mut priced: Box<Priced>,
+    sharing: Sharing,
+    slot: Option<ReadSlot<'_>>,
+    backend: &Arc<Backend>,
+    state: &Arc<State>,
+) -> Result<Response, Refusal> {
+    let Priced { request, quote, .. } = &mut *priced;
+    if let Role::Companion { peers, .. } = &*state.role
+        && request.extensions().get::<ProxiedAddress>().is_some()
+    {
+        let asked = Instant::now();
+        if let Some(response) = Box::pin(peers.read(request, quote, backend, state)).await {
+            return Ok(response);
+        }
+        quote.limit_wait(quote.max_wait().duration().saturating_sub(asked.elapsed()).into());
+    }
+    SharedRead::new(priced.request, priced.quote, sharing, priced.waited, backend, state).answer(slot).await
+}
+
+/// Waits for budget, unless the gateway shuts down first. The quote and the dispatch are on the heap, because each
+/// future that they pass through would otherwise keep room for a copy.
+pub(crate) async fn wait(
+    quote: Arc<Quote>,
+    backend: &Backend,
+    state: &State,
+) -> Result<Box<Dispatch>, Refusal> {
     let serves_exit = quote.serves_exit();
     if state.draining.is_cancelled() && !serves_exit {
         return Err(Refusal::shutting_down());
     }
     tokio::select! {
         biased;
-        admitted = Dispatch::begin(&backend.limiter, quote) => Ok(admitted?),
+        admitted = Dispatch::begin(&backend.limiter, quote) => Ok(Box::new(admitted?)),
         () = stopped(&state.draining, serves_exit) => Err(Refusal::shutting_down()),
     }
 }

@@ -27,8 +27,9 @@ const SIGNATURE_MARGIN: Duration = Duration::from_secs(2);
 
 /// A request that has its permit.
 pub(crate) struct RoundTrip<'a> {
-    pub(crate) request: Request<Full<Bytes>>,
-    pub(crate) dispatch: Dispatch,
+    /// Sending takes it, and leaves an empty one.
+    pub(crate) request: &'a mut Request<Full<Bytes>>,
+    pub(crate) dispatch: Box<Dispatch>,
     /// The client whose hang-up withdraws it. A shared read has none, and nor has a cancel that names its order.
     pub(crate) client: Option<&'a Client>,
     pub(crate) backend: &'a Backend,
@@ -132,7 +133,7 @@ impl RoundTrip<'_> {
             return Err(refusal);
         }
         let memory = if dispatch.quote().serves_exit() { &state.replies_for_exits } else { &state.replies };
-        let mut sending = pin!(upstream.send(connection, std::mem::take(request), deadline, memory));
+        let mut sending = pin!(upstream.send(connection, std::mem::take(*request), deadline, memory));
         let Some(client) = client.filter(|_| dispatch.is_watched()) else { return Ok(sending.await) };
         let sent = client.while_here(sending.as_mut()).await;
         if client.has_gone() {

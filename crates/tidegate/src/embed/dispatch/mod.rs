@@ -72,8 +72,8 @@ impl Dispatch {
     ///
     /// # Errors
     /// As for [`Limiter::acquire`].
-    pub async fn begin(limiter: &Limiter, quote: Quote) -> Result<Dispatch, Error> {
-        limiter.admit(Arc::new(quote), WaitMode::Async).await.map(Dispatch::new)
+    pub async fn begin(limiter: &Limiter, quote: impl Into<Arc<Quote>>) -> Result<Dispatch, Error> {
+        limiter.admit(quote.into(), WaitMode::Async).await.map(Dispatch::new)
     }
 
     /// Takes over a permit that has been waited for already.

@@ -66,7 +66,11 @@ impl<T: Write + Unpin> Write for Replacing<T> {
         let Replacing(connection, Replacement(line)) = self.get_mut();
         let mut line = line.lock();
         if line.is_empty() {
-            return Pin::new(connection).poll_write_vectored(cx, slices);
+            // A plain send costs the kernel less than a vectored write.
+            return match slices {
+                [only] => Pin::new(connection).poll_write(cx, only),
+                _ => Pin::new(connection).poll_write_vectored(cx, slices),
+            };
         }
         while !line.is_empty() {
             match ready!(Pin::new(&mut *connection).poll_write(cx, &line))? {
