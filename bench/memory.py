@@ -1,6 +1,6 @@
 """The gateway's memory and CPU time: idle, with many waiters, with many pool keys, and over a soak.
 
-Build first with `cargo build --release`. It needs nginx, and takes about three minutes.
+Build first with `cargo build --release`. It needs nginx, and takes about six minutes.
 `--soak MINUTES` runs only the soak. The exit status is 1 if a target is missed.
 """
 
@@ -54,6 +54,8 @@ MOST_WAITING_CPU = 0.01
 # What counts as no growth, given the noise.
 MOST_GROWTH, MOST_SOAK_GROWTH = 1.3, 1.1
 RESTING_SECONDS = 5
+# The history samples a ledger of 10,000 pools every 20 s, so a shorter measurement would depend on luck.
+WAITING_SECONDS = 20
 SOAK_PACE = 100
 # A pool is forgotten about two minutes after its last call, so memory rises until then.
 SOAK_WARM_MINUTES = 3
@@ -71,12 +73,14 @@ class Figures:
         return self
 
 
-def measure(server: Server, target: Callable[[int], str] = lambda _: "/acme/free") -> Figures:
+def measure(
+    server: Server, target: Callable[[int], str] = lambda _: "/acme/free", seconds: int = RESTING_SECONDS
+) -> Figures:
     """Leaves the gateway alone for a while, and then makes calls that need not wait, one at a time."""
     time.sleep(1)
     before = server.cpu_seconds()
-    time.sleep(RESTING_SECONDS)
-    resting, megabytes = (server.cpu_seconds() - before) / RESTING_SECONDS, server.megabytes()
+    time.sleep(seconds)
+    resting, megabytes = (server.cpu_seconds() - before) / seconds, server.megabytes()
     calls, before, until = 0, server.cpu_seconds(), time.monotonic() + 1
     with server.connect() as connection:
         while time.monotonic() < until:
@@ -99,7 +103,7 @@ def with_waiters(store: str, upstream: Server, kind: str, most: int) -> bool:
             for number in numbers:
                 clients.enter_context(server.connect()).sendall(request(WAITERS[kind].format(number)))
             eventually("they all wait", lambda: service.status("acme")["waiting"] == numbers.stop, 300)
-            return measure(server).show(store, f"{numbers.stop:,} waiters, {kind}")
+            return measure(server, seconds=WAITING_SECONDS).show(store, f"{numbers.stop:,} waiters, {kind}")
 
         few, many = add_waiters(range(most // 10)), add_waiters(range(most // 10, most))
         service.kill()
