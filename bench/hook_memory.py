@@ -70,14 +70,15 @@ def main() -> int:
             samples = []
             for _ in range(60):
                 time.sleep(1)
-                samples.append([process.megabytes() for process in watched])
+                # Pages of code come and go as the kernel sees fit, which could hide a leak.
+                samples.append([process.megabytes("RssAnon") for process in watched])
             by_minute.append([median(sizes) for sizes in zip(*samples, strict=True)])
             print(f"minute {minute}: {by_minute[-1][0]:.1f} and {by_minute[-1][1]:.1f} MB", file=sys.stderr)
         counts = [venue.stats() for venue in venues]
     shown = sorted({1, *range(WARM_MINUTES, minutes, WARM_MINUTES), minutes})
     rows = [[f"Minute {minute}", *(f"{size:.1f} MB" for size in by_minute[minute - 1])] for minute in shown]
     rows += [[name.capitalize(), *(f"{stats[name]:,}" for stats in counts)] for name in ("calls", "cancels")]
-    print_table(machine(), ["Resident memory", "Plain ccxt", "Under `tidegate run`"], rows)
+    print_table(machine(), ["Anonymous memory", "Plain ccxt", "Under `tidegate run`"], rows)
     return 0 if by_minute[-1][1] - by_minute[WARM_MINUTES - 1][1] <= MOST_GROWTH_MB else 1
 
 
