@@ -1,6 +1,5 @@
 """Fresh simulators, and a gateway in front of them, for each test."""
 
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
@@ -26,12 +25,6 @@ def state_folder_of_the_test(
 ) -> None:
     """Bots that share a roster warn of each other's stores, and each test has a store of its own."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
-
-
-@pytest.fixture(autouse=True)
-def no_earlier_order(monkeypatch: pytest.MonkeyPatch) -> None:
-    """The reads of a thread that has placed an order wait less long, and all tests run in one thread."""
-    monkeypatch.setattr("tidegate._ccxt.orders.intent._thread", threading.local())
 
 
 @pytest.fixture(autouse=True)

@@ -43,9 +43,8 @@ def attach(
         gateway: A gateway's URL, for unsigned reads. The default is `TIDEGATE_GATEWAY`. Without one, a
             gateway that is running on the same store makes the reads that can be shared.
         max_wait: The seconds that a call may wait. By default that is 30 for an order and 300 for anything
-            else. It is only about the exchange's `timeout` in a ban or a pause, and for a read that no exit
-            needs and that blocks a thread which has placed an order. Past that it raises what the venue's own
-            refusal would, with a `tidegate.Error` as its cause.
+            else, but only the exchange's `timeout` in a ban or a pause. Past that it raises what the venue's
+            own refusal would, with a `tidegate.Error` as its cause.
         ip: A label for the address that its calls leave from. Each label has its own pools and bans per IP.
             The default is `TIDEGATE_IP`, or the config's, or else one made from the exchange's proxy.
 

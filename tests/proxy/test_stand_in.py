@@ -28,6 +28,14 @@ def test_a_ccxt_bot_with_its_real_urls_trades_on_the_stand_in(network: Network, 
     assert [venue["name"] for venue in status["venues"] if "@127.0.0.1:" not in venue["name"]] == []
 
 
+def test_an_order_whose_reply_is_lost_is_found_at_the_stand_in(network: Network) -> None:
+    rehearse(network)
+    network.simulators["binance"].fault(method="POST", lose="reply", times=1)
+    ended = network.run(*under_run(), sys.executable, BOTS / "rehearsal.py")
+    assert ended.returncode == 0, ended.stderr
+    assert (len(network.simulators["binance"].orders()), network.take_arrivals()) == (2, [])
+
+
 def test_other_clients_follow_the_stand_in_and_other_exchanges_stay_live(network: Network) -> None:
     rehearse(network)
     outcome = run_clients(network, ["requests_plain", "ccxt_sync", "ccxt_pro", "curl"], under_run())

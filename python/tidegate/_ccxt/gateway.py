@@ -182,8 +182,7 @@ def pause_before_asking_again(routed: RoutedCall, refusal: str | None, waited: f
     A fleet that starts together is short of budget for minutes. If each bot read its markets and candles
     direct, it would wait for the same budget, and the fleet would share nothing.
     """
-    longest = _LONGEST_ASKING_SECONDS if routed.max_wait is None else routed.max_wait
-    if refusal != "budget" or waited >= longest or routed.priced.serves_exit():
+    if refusal != "budget" or waited >= _LONGEST_ASKING_SECONDS or routed.priced.serves_exit():
         return None
     return _ASK_AGAIN_SECONDS if Registry.is_worth_asking_again(routed.call, routed.priced) else None
 

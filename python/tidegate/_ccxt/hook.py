@@ -314,11 +314,11 @@ class Hook:
 
     def _fetch(self, url: str, method: str, headers: Any, body: Any) -> steps.Steps[Any]:
         """The hook's `fetch`: journals a signed order, commits the dispatch, and sends."""
-        fetch = self._fetch_at_stand_in if self.settings.router.stand_ins else self.original("fetch")
+        fetch = self.original("fetch")
         if (unpriced := self._present_unpriced()) is not None:
-            return (yield from self._fetch_unpriced(unpriced, fetch, url, method, headers, body))
+            return (yield from self._fetch_unpriced(unpriced, url, method, headers, body))
         if (send := self._present_send()) is None:
-            return (yield fetch(url, method, headers, body))
+            return (yield fetch(self._destination(url), method, headers, body))
         if send.via is not None:
             url = send.via.url_for(str(send.routed.venue), self.settings.bot, send.routed.target)
             headers = {**(headers or {}), **send.via.headers_after(time.monotonic() - send.made_at)}
@@ -332,6 +332,7 @@ class Hook:
             if send.dispatch is not None:
                 yield from send.commit(send.dispatch)
             self.extension.on_send(send.request)
+            url = self._destination(url, send)
             with run_proxy.bypassed():
                 return (yield from _sending(send, fetch, (url, method, headers, body)))
         except Exception as error:
@@ -339,18 +340,18 @@ class Hook:
                 raise _Escape(error) from None
             raise
 
-    def _fetch_at_stand_in(self, url: str, *rest: Any) -> Any:
-        """ccxt's own `fetch`, in a rehearsal."""
+    def _destination(self, url: str, send: Send | None = None) -> str:
+        """The URL to call, which in a rehearsal is at a stand-in."""
         if (stand_in := self.settings.router.stand_in_for(self.exchange, url)) is None:
-            return self.original("fetch")(url, *rest)
-        if (send := self._present_send()) is not None:
+            return url
+        if send is not None:
             send.shown_url = url
-        return self.original("fetch")(stand_ins.redirected(url, stand_in), *rest)
+        return stand_ins.redirected(url, stand_in)
 
-    def _fetch_unpriced(self, call: Unpriced, fetch: Callable[..., Any], *signed: Any) -> steps.Steps[Any]:
+    def _fetch_unpriced(self, call: Unpriced, url: str, *rest: Any) -> steps.Steps[Any]:
         """The bot's own `fetch2` may have set the keys by now. If there is still no price, it just goes."""
         try:
-            request = call.as_signed(*signed)
+            request = call.as_signed(url, *rest)
             routed, gateway = self._route(request)
         except Exception:
             call.warn(self.settings.router, self.settings.bot)
@@ -361,7 +362,7 @@ class Hook:
                 if request.retries > 0:
                     raise _Escape(error) from None
                 raise
-        return (yield fetch(*signed))
+        return (yield self.original("fetch")(self._destination(url), *rest))
 
     def _traced(self, send: Send, signed: Signed) -> Trace | None:
         """Begins to follow a signed request that has to do with orders."""

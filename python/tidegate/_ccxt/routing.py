@@ -65,7 +65,6 @@ class RoutedCall:
     stock_url: str | None
     # The base URL that the call goes to in place of its own, in a rehearsal.
     stand_in: str | None
-    max_wait: float | None
 
 
 class _HookLimiter(Limiter):
@@ -141,9 +140,6 @@ class Router:
         )
         client_timeout = internals.timeout_of(exchange) if max_wait is None else None
         priced = limiter.prepare_deferred(call, serves_exit=serves_exit, client_timeout=client_timeout)
-        if client_timeout is not None and _keeps_a_trader_waiting(exchange, priced):
-            # That is the longest for which plain ccxt would have kept the bot from its next exit.
-            return self.route(request, bot, client_timeout + request.throttle_seconds())
         if venue is not None:
             is_paced = priced.keeps_own_pace() or (priced.is_read() and limiter.is_degraded())
         else:
@@ -162,7 +158,6 @@ class Router:
             gateway,
             stock_url,
             endpoint.stand_in,
-            max_wait,
         )
 
     def stand_in_for(self, exchange: Any, url: str) -> str | None:
@@ -245,17 +240,6 @@ class Router:
             return direct
         label = _native.proxy_label(proxy)
         return once(self._limiters_of_proxies, (venue, upstream, label), build_for_proxy)._native.get()
-
-
-def _keeps_a_trader_waiting(exchange: Any, priced: _native.Prepared) -> bool:
-    """Whether a read that no exit needs blocks a thread that may have a position to leave.
-
-    An async read blocks nothing, except that bots such as freqtrade stop to reload their markets.
-    """
-    if not intent.has_thread_ordered():
-        return False
-    blocks = exchange.synchronous or (exchange.markets and exchange.reloading_markets)
-    return bool(blocks) and priced.is_read() and not priced.serves_exit()
 
 
 def _priority_with_no_file(request: Request, intent: intent.Kind | None) -> Priority | None:

@@ -1,7 +1,6 @@
 """Tracks which ccxt method a bot is in, because that shows whether its requests serve a cancel or an exit."""
 
 import re
-import threading
 from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple
@@ -51,7 +50,6 @@ PLACING = frozenset(
 )
 
 _present: ContextVar[_Intent | None] = ContextVar("tidegate_intent", default=None)
-_thread = threading.local()
 
 
 def noting(
@@ -60,7 +58,6 @@ def noting(
     """Runs a call of one of the `METHODS`, and records its kind for the requests that it makes."""
     own, has_symbol = METHODS[method]
     if own == "possible_exit":
-        _thread.has_ordered = True
         kinds = [_kind_of_order(exchange, order) for order in OrderCall(method, args, kwargs).orders()]
         own = min(kinds, key=_BY_URGENCY.index, default=own)
     # ccxt may close a position by reading it and then placing a plain order. Both serve the exit.
@@ -77,10 +74,6 @@ def kind(exchange: Any) -> Kind | None:
     """The kind of the bot's current call. With no venue file, nothing else tells an exit from a read."""
     intent = _present.get()
     return intent.kind if intent is not None and intent.exchange is exchange else None
-
-
-def has_thread_ordered() -> bool:
-    return hasattr(_thread, "has_ordered")
 
 
 def is_urgent(exchange: Any) -> bool:
