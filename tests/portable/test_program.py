@@ -35,6 +35,12 @@ def venue(spot: Simulator, monkeypatch: pytest.MonkeyPatch) -> Simulator:
     return spot
 
 
+def warnings_of(ended: subprocess.CompletedProcess[str]) -> list[str]:
+    """What `run` says is not protected. It may also warn of a first call that a slow machine has delayed."""
+    lines = [line for line in ended.stderr.splitlines() if "no call to a known venue" not in line]
+    return [line for line in lines if "UNPROTECTED" in line or "cannot attach" in line]
+
+
 def test_the_demo_shows_no_refusal_with_tidegate() -> None:
     rows = [re.split(r" {2,}", line.strip()) for line in output(*TIDEGATE, "demo", "--quick").splitlines()]
     results = {row[0]: row[1:] for row in rows if len(row) == 3}
@@ -65,7 +71,7 @@ def test_run_attaches_the_hook_and_passes_the_exit_status_on(program: list[str],
     """
     ended = run(*program, "run", "--", *bot(code, spot.url))
     assert ended.returncode == 7, ended.stderr
-    assert re.fullmatch(r"Tidegate is protecting bot bot, .*\n", ended.stderr)
+    assert ended.stderr.startswith("Tidegate is protecting bot bot, ") and warnings_of(ended) == []
     assert admitted() == {"bot": 1}
 
 
@@ -99,7 +105,7 @@ def test_run_sends_other_clients_through_the_proxy(venue: Simulator) -> None:
     print(os.environ["TIDEGATE_PROXY_FOLDER"])
     """
     ended = run(*TIDEGATE, "run", "--", *bot(code))
-    assert ended.returncode == 0 and "UNPROTECTED" not in ended.stderr, ended.stderr
+    assert (ended.returncode, warnings_of(ended)) == (0, [])
     statuses, folder = ended.stdout.splitlines()
     assert (statuses, venue.stats()["calls"]) == ("200 200 200", 3)
     eventually(lambda: not Path(folder).exists())

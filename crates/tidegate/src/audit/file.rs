@@ -42,6 +42,7 @@ impl LogFile {
     /// Writes whole lines in one piece, so that those of different processes do not mix.
     pub(super) fn append(&mut self, lines: &str) -> io::Result<()> {
         let mut opened = None;
+        let appending = self.stream.is_none().then(|| os::lock_for_append(&self.path));
         let file = match &mut self.stream {
             Some(stream) => stream,
             None => opened.insert(open(&self.path)?),
@@ -51,6 +52,7 @@ impl LogFile {
         }
         file.write_all(lines.as_bytes())?;
         self.is_torn = false;
+        drop(appending);
         if let Some(file) = opened.filter(|_| self.is_full()) {
             // A failed rotation loses no lines, and is tried again after the next write.
             let _ = os::while_locked(&file, &self.path, || self.rotate());

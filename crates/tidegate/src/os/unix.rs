@@ -86,6 +86,11 @@ pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
     fs::set_permissions(folder, fs::Permissions::from_mode(fs::metadata(folder)?.mode() & !0o077))
 }
 
+/// Keeps other processes from appending to the file for as long as the result is kept. `O_APPEND` needs no help.
+pub(crate) fn lock_for_append(_: &Path) -> Option<File> {
+    None
+}
+
 /// Runs `work` under a lock, unless another process has that lock or has moved `file` away from `path`.
 pub(crate) fn while_locked(
     file: &File,

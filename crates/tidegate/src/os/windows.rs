@@ -82,6 +82,14 @@ pub(crate) fn make_private(_: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Keeps other processes from appending to the file for as long as the result is kept, since not every file system makes
+/// an append atomic. It gives up after a second, as the process that has the lock may be suspended.
+pub(crate) fn lock_for_append(path: &Path) -> Option<File> {
+    let lock = lock_file(&path.with_added_extension("lock")).ok()?;
+    let pause = |_: &_| std::thread::sleep(Duration::from_millis(2));
+    (0..500).any(|_| lock.try_lock().inspect_err(pause).is_ok()).then_some(lock)
+}
+
 /// Runs `work` under a lock, unless another process has that lock. A lock on the file itself would make other processes'
 /// writes fail, so it is on `FILE.lock`. The caller must check that the work is still due.
 pub(crate) fn while_locked(_: &File, path: &Path, work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
