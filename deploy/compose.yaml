@@ -1,5 +1,5 @@
 # The gateway beside a freqtrade bot. For more bots, repeat `freqtrade` with another name and folder.
-#   TIDEGATE_TOKEN=$(openssl rand -hex 16) docker compose -f deploy/compose.yaml up --build
+# docs/guides/docker.md has the steps. A relative FREQTRADE_USER_DATA starts from this file's folder.
 
 x-token: &token ${TIDEGATE_TOKEN:?set TIDEGATE_TOKEN to 16 or more characters}
 
