@@ -4,6 +4,9 @@
 //! the budget as it frees. To prevent that, the first waiter at each priority writes a claim into the pool, and later
 //! calls of the same or a lower priority count the claimed cost as spent. A claim that higher-priority reads keep
 //! overtaking is *promoted*: it may go ahead of them, though never ahead of orders and cancels.
+//!
+//! All of a call's claims carry the time of its first, so any two calls stand in the same order in every pool that they
+//! share. Otherwise each could be first in one pool, and wait for the other for ever.
 
 use serde::{Deserialize, Serialize};
 
@@ -114,14 +117,38 @@ impl Claims {
         queue.filter(move |(at, claim)| claim.is_in_force(now) && binds(*at, claim)).map(|(_, claim)| claim)
     }
 
-    /// Renews the call's claim. If it has none and `may_begin`, it takes over its process's vacant claim at that
-    /// priority, or else adds one if the process has none.
+    /// When a call with claims in some of these pools began to wait. A call with none is placed behind all others.
+    pub(crate) fn since<'a>(pools: impl Iterator<Item = &'a Claims>, call: CallId, now: Time) -> Time {
+        let (mut own, mut last) = (Time::NEVER, now);
+        for claim in pools.flat_map(|claims| &claims.queue) {
+            if claim.call == call {
+                own = own.min(claim.since);
+            }
+            last = last.max(claim.since + Span(1));
+        }
+        own.min(last)
+    }
+
+    /// Moves the call's claim up to the place of one that began at `since`.
+    pub(crate) fn backdate(&mut self, call: CallId, since: Time) {
+        if let Some(claim) = self.queue.iter_mut().find(|claim| claim.call == call && since < claim.since) {
+            claim.since = since;
+            self.sort();
+        }
+    }
+
+    fn sort(&mut self) {
+        self.queue.sort_by_key(|claim| (claim.since, claim.call.owner));
+    }
+
+    /// Renews the call's claim. If it has none and `begins` gives a time for one, it takes over its process's vacant
+    /// claim at that priority, or else adds one if the process has none.
     pub(crate) fn renew_or_add(
         &mut self,
         call: CallId,
         priority: Priority,
         cost: Units,
-        may_begin: bool,
+        begins: Option<Time>,
         now: Time,
     ) {
         let until = (now + LEASE).round_up(Span::secs(1));
@@ -129,11 +156,12 @@ impl Claims {
         match self.queue.iter_mut().find(|claim| claim.call.owner == call.owner && claim.priority == priority)
         {
             Some(claim) if claim.call == call => claim.until = until,
-            Some(claim) if may_begin && claim.call.ticket == VACANT => {
+            Some(claim) if begins.is_some() && claim.call.ticket == VACANT => {
                 (claim.call, claim.cost, claim.until) = (call, cost, until);
             }
-            None if may_begin && has_space => {
-                self.queue.push(Claim { call, priority, cost, since: now, until, overtaken: false });
+            None if has_space && let Some(since) = begins => {
+                self.queue.push(Claim { call, priority, cost, since, until, overtaken: false });
+                self.sort();
             }
             _ => {}
         }

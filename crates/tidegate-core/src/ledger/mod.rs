@@ -44,6 +44,7 @@ use self::bans::Bans;
 pub(crate) use self::bans::{Ban, BanDuration};
 use self::breakers::Breakers;
 pub(crate) use self::breakers::{Block, BreakerRef};
+pub(crate) use self::claims::Claims;
 pub use self::codec::{Record, VENUE_KEY};
 pub(crate) use self::codec::{decode_current, encode};
 pub(crate) use self::correction::{CostCase, LearnedCost, Price, Refusal};

@@ -9,7 +9,7 @@ use super::notice::Notice;
 use super::queue::{LaneId, Waiter};
 use super::wait_reason::{Cause, POLL, WaitReason};
 use super::{Engine, Grant, ObservedDecision, Ticket, stops};
-use crate::ledger::{CallId, CostRequest, Lease, Ledger, Moment};
+use crate::ledger::{CallId, Claims, CostRequest, Lease, Ledger, Moment};
 use crate::request::charge::PerCharge;
 use crate::request::quote::Quote;
 use crate::values::{Error, ErrorKind, Priority, Span, Time};
@@ -205,6 +205,8 @@ impl<T> Engine<T> {
             }
             return;
         }
+        let pools = quote.keys().filter_map(|key| pass.ledger.pools.get(&key));
+        let since = Claims::since(pools.map(|pool| &pool.claims), call, now);
         for charge in &quote.charges {
             let short = found.short.iter().find(|(key, _)| *key == charge.key);
             let pool = pass.ledger.open(charge, pass.moment);
@@ -215,7 +217,8 @@ impl<T> Engine<T> {
             }
             let is_first = short.is_some() && !pass.blocked.has(charge.key, quote.priority);
             let cost = charge.cost_request(charge.price(pool, quote, now), call, quote).cost;
-            pool.claims.renew_or_add(call, quote.priority, cost, is_first, now);
+            pool.claims.renew_or_add(call, quote.priority, cost, is_first.then_some(since), now);
+            pool.claims.backdate(call, since);
             if let Some(in_force_at) =
                 pool.claims.of(call).map(|claim| claim.in_force_at()).filter(|at| now < *at)
             {

@@ -67,7 +67,7 @@ impl Representative {
             if let Some(pool) = ledger.pools.get_mut(&key)
                 && let Some(cost) = pool.claims.of(*call).map(|claim| claim.cost)
             {
-                pool.claims.renew_or_add(*call, quote.priority, cost, false, moment.now);
+                pool.claims.renew_or_add(*call, quote.priority, cost, None, moment.now);
                 claims += 1;
             }
         }

@@ -10,6 +10,7 @@ mod anchored;
 mod audit;
 mod breakers;
 mod budget;
+mod claims;
 mod corrections;
 mod costs;
 mod earned;
