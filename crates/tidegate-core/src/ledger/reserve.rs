@@ -103,7 +103,10 @@ pub(crate) struct Demand(VecDeque<(i64, Priority, Units)>);
 
 impl Demand {
     pub(super) fn age(&mut self, now: Time, limits: &PoolLimits) {
-        self.0.retain(|(at, ..)| slot(now, limits).saturating_sub(*at) < 2 * SLOTS_PER_PERIOD);
+        if !self.0.is_empty() {
+            let present = slot(now, limits);
+            self.0.retain(|(at, ..)| present.saturating_sub(*at) < 2 * SLOTS_PER_PERIOD);
+        }
     }
 
     pub(super) fn add(&mut self, priority: Priority, cost: Units, now: Time, limits: &PoolLimits) {
@@ -136,9 +139,9 @@ impl Demand {
     /// How much more higher priorities spent in the previous period than in the latest one. They are likely to need
     /// that again, so a lower priority must not take it as it frees. It is at most half of the pool.
     pub(super) fn expected(&self, priority: Priority, now: Time, limits: &PoolLimits) -> Units {
-        let (mut earlier, mut lately) = (Units::ZERO, Units::ZERO);
+        let (mut earlier, mut lately, present) = (Units::ZERO, Units::ZERO, slot(now, limits));
         for (at, _, spent) in self.trading().filter(|(_, higher, _)| higher.outranks(priority)) {
-            let is_recent = slot(now, limits).saturating_sub(*at) < SLOTS_PER_PERIOD;
+            let is_recent = present.saturating_sub(*at) < SLOTS_PER_PERIOD;
             *if is_recent { &mut lately } else { &mut earlier } += *spent;
         }
         (earlier - lately).min(limits.usable.scale_down(1, 2))

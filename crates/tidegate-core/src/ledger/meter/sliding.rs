@@ -91,7 +91,10 @@ impl SlidingLog {
         let stretches = self.slots.iter().rev().map(|slot| (slot.at, slot.own + slot.outside));
         for (start, more) in [(now, Units::ZERO)].into_iter().chain(stretches) {
             spent += more;
-            ready = ready.max(start + (spent - burst).takes(ceiling - burst, period).min(period));
+            // Most stretches are within the burst, and dividing for each of them would be slow.
+            let wait =
+                if spent > burst { (spent - burst).takes(ceiling - burst, period) } else { Span::ZERO };
+            ready = ready.max(start + wait.min(period));
         }
         ready
     }
