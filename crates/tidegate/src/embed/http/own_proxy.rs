@@ -37,7 +37,10 @@ impl OwnProxy {
 
     /// Whether a list in the form of `NO_PROXY` has this URL's host.
     pub fn is_exempt(list: &str, url: &Uri) -> bool {
-        Matcher::builder().all("http://proxy").no(list).build().intercept(url).is_none()
+        // hyper-util's `*` leaves out IP addresses, and its empty entry matches every name that ends in a dot.
+        list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).any(|entry| {
+            entry == "*" || Matcher::builder().all("http://proxy").no(entry).build().intercept(url).is_none()
+        })
     }
 
     /// The proxy through which a URL is reached, if it needs one.
