@@ -77,8 +77,8 @@ impl Identity {
 pub(crate) fn fingerprint(credential: &str) -> Option<String> {
     let credential = credential.trim();
     if let Some(claims) = jwt_claims(credential) {
-        let key = KEY_CLAIMS.iter().find_map(|claim| claims.text(claim));
-        return Some(hashed(key.as_deref().unwrap_or("jwt")));
+        let key = KEY_CLAIMS.iter().find_map(|claim| fingerprint(&claims.text(claim)?));
+        return key.or_else(|| Some(hashed("jwt")));
     }
     match credential.strip_prefix("0x") {
         _ if credential.is_empty() => None,
