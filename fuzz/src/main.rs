@@ -6,6 +6,8 @@ mod targets;
 
 #[path = "targets/frames.rs"]
 mod frames;
+#[path = "targets/proxy.rs"]
+mod proxy;
 #[path = "targets/store_url.rs"]
 mod store_url;
 
@@ -16,7 +18,7 @@ use std::{env, fs, process};
 use targets::Target;
 
 static CHOSEN: LazyLock<&Target> = LazyLock::new(|| {
-    let all = || targets::ALL.iter().chain([&frames::TARGET, &store_url::TARGET]);
+    let all = || targets::ALL.iter().chain([&frames::TARGET, &proxy::TARGET, &store_url::TARGET]);
     let wanted = env::var("FUZZ_TARGET").ok();
     all().find(|target| Some(target.name) == wanted.as_deref()).unwrap_or_else(|| {
         println!("{}", all().map(|target| target.name).collect::<Vec<_>>().join(" "));

@@ -32,8 +32,7 @@ fn seeds() -> Vec<Vec<u8>> {
 }
 
 fn run(content: &[u8]) -> bool {
-    let checksum = (xxhash_rust::xxh3::xxh3_64(content) as u32).to_le_bytes();
-    let record = [content, &checksum].concat();
+    let record = rig::record(content);
     let Ok(mut log) = EventLog::load(Some(&record)) else { return false };
     let mut archive = Archive::load(Some(&record)).unwrap();
 

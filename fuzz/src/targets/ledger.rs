@@ -61,8 +61,7 @@ fn run(input: &[u8]) -> bool {
     let [scene, at, content @ ..] = input else { return false };
     let scene = usize::from(*scene) % SCENES.len();
     let (stored, keys) = &STORED[scene];
-    let checksum = (xxhash_rust::xxh3::xxh3_64(content) as u32).to_le_bytes();
-    let (key, record) = (keys[usize::from(*at) % keys.len()], [content, &checksum].concat());
+    let (key, record) = (keys[usize::from(*at) % keys.len()], rig::record(content));
     if Ledger::default().load(key, Some(&record)).is_err() {
         return false;
     }

@@ -1,9 +1,12 @@
 //! What is fuzzed, and what must hold for any input. The library's tests run these too, so that they cannot rot.
 
 mod calls;
+mod conditions;
 mod files;
 mod history;
+mod identities;
 mod journal;
+mod learned;
 mod ledger;
 mod notify;
 mod replies;
@@ -20,11 +23,14 @@ pub(crate) struct Target {
 pub(crate) const ALL: &[Target] = &[
     files::CONFIG,
     files::VENUE_FILE,
+    conditions::TARGET,
     notify::TARGET,
     calls::TARGET,
+    identities::TARGET,
     replies::HEADERS,
     replies::BODIES,
     replies::COMPRESSED,
+    learned::TARGET,
     streams::TARGET,
     ledger::TARGET,
     history::TARGET,
@@ -50,7 +56,7 @@ pub(crate) fn seeds_of(texts: &[&str]) -> Vec<Vec<u8>> {
 }
 
 /// The input's first lines, and then all the rest.
-fn lines<const COUNT: usize>(input: &[u8]) -> [&[u8]; COUNT] {
+pub(crate) fn lines<const COUNT: usize>(input: &[u8]) -> [&[u8]; COUNT] {
     let mut parts = input.splitn(COUNT, |byte| *byte == b'\n');
     std::array::from_fn(|_| parts.next().unwrap_or_default())
 }

@@ -1,12 +1,12 @@
 //! An engine and its ledger, for taking what was parsed through the code that relies on it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tidegate_core::scheduler::{Ending, Engine, Grant};
 use tidegate_core::{
-    Call, Config, Defaults, Health, Ledger, Now, Outcome, QuirkState, Quote, Reply, Span, Time, UnixTime,
-    Venue,
+    Call, Config, Defaults, Error, Health, Ledger, Now, Outcome, QuirkState, Quote, Reply, Span, Time,
+    UnixTime, Venue,
 };
 
 use super::{SECRET, text};
@@ -21,14 +21,23 @@ pools.earned = { shape = "quota", limit = 1000, remaining_header = "x-left" }
 routes."POST /info" = { cost = { calls = 1, earned = 1 }, on_success.earned = "1 + count(body) / 20" }
 "#;
 
-/// The venue of that name, read once.
+pub(super) fn config(text: &str) -> Result<Config, Error> {
+    Config::parse("fuzz.toml", text.as_bytes(), &|_| Err(std::io::ErrorKind::NotFound.into()))
+}
+
+/// A built-in venue or `generic`, read once.
 pub(super) fn venue(name: &[u8]) -> Option<Arc<Venue>> {
-    const NAMES: [&str; 8] =
-        ["binance", "binance-usdm", "okx", "bybit", "bitget", "kraken", "kraken-futures", "generic"];
-    static VENUES: [OnceLock<Arc<Venue>>; NAMES.len()] = [const { OnceLock::new() }; NAMES.len()];
-    let at = NAMES.iter().position(|known| known.as_bytes() == name)?;
-    let config = || Config::parse("generic.toml", GENERIC.as_bytes(), &|_| unreachable!()).unwrap();
-    Some(Arc::clone(VENUES[at].get_or_init(|| Arc::new(config().venue(NAMES[at]).unwrap()))))
+    type Venues = Vec<(String, OnceLock<Arc<Venue>>)>;
+    static CONFIG: LazyLock<Config> = LazyLock::new(|| config(GENERIC).unwrap());
+    static VENUES: LazyLock<Venues> =
+        LazyLock::new(|| CONFIG.venue_names().into_iter().map(|name| (name, OnceLock::new())).collect());
+    let (name, venue) = VENUES.iter().find(|(known, _)| known.as_bytes() == name)?;
+    Some(Arc::clone(venue.get_or_init(|| Arc::new(CONFIG.venue(name).unwrap()))))
+}
+
+/// A stored record with this content, and a valid checksum.
+pub(super) fn record(content: &[u8]) -> Vec<u8> {
+    [content, &(xxhash_rust::xxh3::xxh3_64(content) as u32).to_le_bytes()].concat()
 }
 
 /// From `METHOD TARGET BODY`.

@@ -13,6 +13,7 @@ use tokio::time::timeout;
 use super::decrypted::{self, End, Session};
 use super::hello::{self, Hello, Opening};
 use super::login::Login;
+use super::parse::connect_origins;
 use super::passthrough::{self, Remote};
 use super::rejections::{ClientKey, Reaction};
 use crate::proxy::refusal::Refusal;
@@ -35,18 +36,15 @@ pub(crate) async fn accept<B>(
     state: &State,
 ) -> Result<Connect, Refusal> {
     let login = Login::check(request.headers(), client.address, state)?;
-    let authority = request.uri().authority().filter(|it| it.port().is_some() && !it.as_str().contains('@'));
-    let authority = authority.ok_or_else(|| Refusal::bad_request("a CONNECT names a host and a port"))?;
-    let at = |scheme| {
-        format!("{scheme}://{authority}").parse::<Uri>().map_err(|e| Refusal::bad_request(e.to_string()))
-    };
+    let [secure, plain] = connect_origins(request.uri())
+        .ok_or_else(|| Refusal::bad_request("a CONNECT names a host and a port"))?;
     // Some clients use CONNECT for plain HTTP too, and all do for a plain WebSocket.
-    for url in [at("https")?, at("http")?] {
-        if !state.backends.hosts().at(&url).is_empty() {
-            return Ok(Connect::Venue(Session::new(url, login).into()));
+    for url in [&secure, &plain] {
+        if !state.backends.hosts().at(url).is_empty() {
+            return Ok(Connect::Venue(Session::new(url.clone(), login).into()));
         }
     }
-    Ok(Connect::Tunnel(Remote::connect(&at("http")?, &login.access(&at("https")?), client, state).await?))
+    Ok(Connect::Tunnel(Remote::connect(&plain, &login.access(&secure), client, state).await?))
 }
 
 impl Connect {

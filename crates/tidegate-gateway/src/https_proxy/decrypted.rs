@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use http::{Request, Uri};
 use parking_lot::Mutex;
-use percent_encoding::percent_encode_byte;
 use rustls::{AlertDescription, ServerConfig};
 use tidegate::embed::http::RawQuery;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -18,6 +17,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::login::Login;
+use super::parse::{escape_query, whole_url};
 use crate::server::State;
 use crate::server::client::Client;
 use crate::server::connection::{LARGEST_HEAD, converse};
@@ -25,8 +25,6 @@ use crate::server::connection::{LARGEST_HEAD, converse};
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
 /// A client that checks a pin does so at once. One that hangs up later had opened a spare connection.
 const TIME_TO_CHECK_A_PIN: Duration = Duration::from_secs(2);
-/// The characters that clients send raw in a query, and that hyper refuses there.
-const REFUSED_IN_QUERY: &[u8] = b"\"<>";
 
 /// One CONNECT to a venue.
 pub(crate) struct Session {
@@ -128,9 +126,7 @@ impl Session {
 
     /// Gives a request its whole URL, and its query as the client wrote it.
     pub(super) fn complete<B>(&self, request: &mut Request<B>) {
-        let mut url = self.url.clone().into_parts();
-        url.path_and_query = request.uri().path_and_query().cloned().or(url.path_and_query);
-        *request.uri_mut() = Uri::from_parts(url).unwrap_or_default();
+        *request.uri_mut() = whole_url(&self.url, request.uri());
         let query = request.uri().query().unwrap_or_default().as_bytes();
         let own = self.raw_query.lock().take_if(|(escaped, _)| escaped == query);
         if let Some((_, raw)) = own {
@@ -141,26 +137,4 @@ impl Session {
     pub(crate) fn await_request(&self) {
         self.awaits_request.store(true, Relaxed);
     }
-}
-
-/// Escapes what hyper would refuse in the query of the request that `bytes` begins. Returns the query as it is and as
-/// it was, if that has changed it.
-fn escape_query(bytes: &mut Vec<u8>) -> Option<(Vec<u8>, RawQuery)> {
-    let line = bytes.split(|byte| byte.is_ascii_control()).next()?;
-    let start = line.iter().position(|byte| *byte == b'?')? + 1;
-    let end = start + line[start..].iter().position(|byte| *byte == b' ')?;
-    let query = line[start..end]
-        .iter()
-        .any(|byte| REFUSED_IN_QUERY.contains(byte))
-        .then(|| line[start..end].to_vec())?;
-    let mut escaped = Vec::new();
-    for byte in &query {
-        if REFUSED_IN_QUERY.contains(byte) {
-            escaped.extend(percent_encode_byte(*byte).bytes());
-        } else {
-            escaped.push(*byte);
-        }
-    }
-    bytes.splice(start..end, escaped.iter().copied());
-    Some((escaped, RawQuery(query)))
 }

@@ -3,15 +3,12 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket};
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use http::header::PROXY_AUTHORIZATION;
 use http::{HeaderMap, StatusCode, Uri};
-use percent_encoding::percent_decode_str;
 use subtle::ConstantTimeEq;
 use tidegate::embed::{Access, checked_name};
 
 use super::Proxy;
+use super::parse::{Credentials, WayOut, credentials};
 use crate::proxy::refusal::Refusal;
 use crate::server::backends::Egress;
 use crate::server::{State, auth};
@@ -26,17 +23,6 @@ pub(crate) struct Login {
     source_address: Option<IpAddr>,
 }
 
-/// How the client would have reached the venue without Tidegate. An API key may be tied to the address that gives.
-#[derive(Clone)]
-enum WayOut {
-    /// By the user's proxy variables. The password is the secret alone.
-    ByVariables,
-    /// With no proxy. The secret is followed by `.direct`.
-    Direct,
-    /// Through a proxy that the bot's code sets. The secret is followed by a dot, and that proxy's URL in hex.
-    Through(Uri),
-}
-
 impl Login {
     pub(crate) fn check(headers: &HeaderMap, peer: IpAddr, state: &State) -> Result<Login, Refusal> {
         let (peer, is_companion) = (peer.to_canonical(), state.role.companion().is_some());
@@ -48,9 +34,7 @@ impl Login {
         let proxy =
             state.role.proxy().ok_or_else(|| refuse("to use it as a proxy, run `tidegate setup proxy`"))?;
         let wrong = || refuse("the proxy's login is missing or wrong");
-        let login = basic_login(headers).ok_or_else(wrong)?;
-        let (bot, password) = login.rsplit_once(':').ok_or_else(wrong)?;
-        let (secret, way_out) = password.split_once('.').unwrap_or((password, ""));
+        let Credentials { bot, secret, way_out } = credentials(headers).ok_or_else(wrong)?;
         let is_usual = peer == Ipv4Addr::LOCALHOST || peer == Ipv6Addr::LOCALHOST;
         let source_address = Some(peer).filter(|_| is_companion && !is_usual);
         // Only an address of this machine can be bound.
@@ -58,16 +42,9 @@ impl Login {
         if is_stranger || !bool::from(secret.as_bytes().ct_eq(proxy.settings.secret.as_bytes())) {
             return Err(wrong());
         }
-        let way_out = match way_out {
-            "" => WayOut::ByVariables,
-            "direct" => WayOut::Direct,
-            url => {
-                let url = hex::decode(url).ok().filter(|_| is_companion);
-                let url = url.and_then(|url| Access::parse_proxy(std::str::from_utf8(&url).ok()?));
-                WayOut::Through(url.ok_or_else(|| refuse("the login names a proxy that cannot be used"))?)
-            }
-        };
-        let bot = percent_decode_str(bot).decode_utf8_lossy();
+        let way_out = way_out
+            .filter(|way_out| is_companion || !matches!(way_out, WayOut::Through(_)))
+            .ok_or_else(|| refuse("the login names a proxy that cannot be used"))?;
         let bot = (!bot.is_empty()).then(|| checked_name("bot", &bot)).transpose()?;
         Ok(Login { proxy, bot: bot.map(Arc::from), way_out, source_address })
     }
@@ -100,10 +77,4 @@ impl Login {
             WayOut::Through(proxy) => Some(proxy.clone()),
         }
     }
-}
-
-fn basic_login(headers: &HeaderMap) -> Option<String> {
-    let (scheme, login) = headers.get(PROXY_AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    let login = BASE64_STANDARD.decode(login.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
-    Some(String::from_utf8_lossy(&login).into_owned())
 }

@@ -6,6 +6,7 @@ pub(crate) mod connect;
 mod decrypted;
 mod hello;
 pub(crate) mod login;
+mod parse;
 pub(crate) mod passthrough;
 mod rejections;
 pub(crate) mod request;

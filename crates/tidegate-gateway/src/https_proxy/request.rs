@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Method, Request, Uri};
+use http::{Method, Request};
 use hyper::body::Incoming;
 use tidegate::Call;
-use tidegate::embed::{HostUse, Venue};
+use tidegate::embed::Venue;
 
 use super::login::Login;
+use super::parse::{below_base_path, target_of};
 use super::{Session, passthrough};
 use crate::proxy::address::ProxiedAddress;
 use crate::proxy::refusal::{Refusal, is_network_failure};
@@ -85,13 +86,4 @@ async fn answer(
         Answer::Reply(reply, _) if is_network_failure(reply.headers()) => Answer::Drop,
         answer => answer,
     })
-}
-
-fn target_of(url: &Uri) -> &str {
-    url.path_and_query().map_or("/", |target| target.as_str())
-}
-
-/// The request's target as the venue's routes spell it. `None` if it is not for the venue's REST API.
-fn below_base_path<'a>(url: &'a Uri, used: &HostUse) -> Option<&'a str> {
-    target_of(url).strip_prefix(used.base_path.as_deref()?).filter(|rest| rest.starts_with('/'))
 }

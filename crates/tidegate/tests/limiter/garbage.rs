@@ -4,6 +4,9 @@
 #[cfg(all(feature = "binance", feature = "feed"))]
 #[path = "../../../../fuzz/src/targets/frames.rs"]
 mod frames;
+#[cfg(feature = "alerts")]
+#[path = "../../../../fuzz/src/targets/proxy.rs"]
+mod proxy;
 #[cfg(feature = "redis")]
 #[path = "../../../../fuzz/src/targets/store_url.rs"]
 mod store_url;
@@ -78,6 +81,8 @@ fn each_fuzz_target_accepts_its_seeds_and_bears_edits_of_them() {
     let included = [
         #[cfg(all(feature = "binance", feature = "feed"))]
         &frames::TARGET,
+        #[cfg(feature = "alerts")]
+        &proxy::TARGET,
         #[cfg(feature = "redis")]
         &store_url::TARGET,
     ];
@@ -93,6 +98,14 @@ fn each_fuzz_target_accepts_its_seeds_and_bears_edits_of_them() {
             }
         }
     }
+}
+
+#[cfg(feature = "alerts")]
+#[test]
+fn no_proxy_exempts_an_ip_address_by_a_star_and_nothing_by_an_empty_entry() {
+    let is_exempt = |list, url: &str| tidegate::embed::http::OwnProxy::is_exempt(list, &url.parse().unwrap());
+    assert!(is_exempt("*", "https://10.1.2.3") && is_exempt("a.example, *", "http://[::1]:80"));
+    assert!(!is_exempt("", "https://b.example.") && !is_exempt("a.example,", "https://b.example."));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! A request's account is found wherever its venue file says, and stays the same when the signature changes.
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use tidegate::{Call, Config, Limiter};
 
 use crate::bench::Bench;
@@ -46,6 +48,13 @@ fn a_jwt_names_the_same_account_as_the_key_inside_it() {
     let by_key = account(&bench, &Call::get("/accounts").api_key("key-1"));
     assert_eq!(account(&bench, &with_jwt(PLAIN, KEY_1[0])), by_key);
     assert_eq!(account(&bench, &with_jwt(WITH_KID, NO_KEY[0])), by_key);
+}
+
+#[test]
+fn a_wallet_inside_a_jwt_is_the_same_in_any_letter_case() {
+    let (bench, wallet) = (acme("key_header = 'Authorization'"), format!("0x{}", "aB".repeat(20)));
+    let token = with_jwt(PLAIN, &BASE64_URL_SAFE_NO_PAD.encode(format!(r#"{{"sub":"{wallet}"}}"#)));
+    assert_eq!(account(&bench, &token), account(&bench, &Call::get("/a").api_key(wallet.to_lowercase())));
 }
 
 #[test]
