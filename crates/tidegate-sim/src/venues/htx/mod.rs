@@ -18,6 +18,7 @@ const PRIVATE: Pool = Pool::new("private", 100, 2_000).per_account().per_endpoin
     ("x-hb-ratelimit-requests-expire", Figure::ResetAtMs),
 ]);
 const PUBLIC: Pool = Pool::new("public", 10, 1_000).per_endpoint();
+const SPOT_REFERENCE: Pool = Pool::new("public", 100, 2_000).per_endpoint();
 const OTHER: Pool = Pool::new("other", 10, 1_000).per_account();
 
 const CONTRACT_HEADERS: &[(&str, Figure)] = &[
@@ -101,9 +102,9 @@ impl TableVenue for Htx {
 
     #[rustfmt::skip]
     const ENDPOINTS: &[Endpoint] = &[
-        public("GET /v1/common/timestamp", &[PUBLIC.sized(50).cost(1)], |call| Ok(json!(call.now_ms))),
+        public("GET /v1/common/timestamp", &[SPOT_REFERENCE.cost(1)], |call| Ok(json!(call.now_ms))),
         public("GET /v1/common/symbols", &[OTHER.cost(1)], |call| SPOT.list(call, spot::SYMBOL).map(spot::in_lower_case)),
-        public("GET /v2/reference/currencies", &[PUBLIC.sized(50).cost(1)], |_| Markets::assets(CURRENCY).map(spot::in_lower_case)),
+        public("GET /v2/reference/currencies", &[SPOT_REFERENCE.cost(1)], |_| Markets::assets(CURRENCY).map(spot::in_lower_case)),
         public("GET /market/tickers", &[PUBLIC.cost(1)], |call| SPOT.list(call, TICKER)),
         public("GET /market/detail/merged", &[PUBLIC.cost(1)], |call| SPOT.one(call, TICKER)),
         public("GET /market/depth", &[PUBLIC.cost(1)], |call| book(&SPOT, call)),
