@@ -1,7 +1,8 @@
 //! Seeded runs of the whole library, on every venue and store, with the simulator as the judge.
 //!
-//! A seed chooses everything. `TIDEGATE_TEST_CALLS=N` goes on through the seeds until N calls have reached a
-//! simulator, and `TIDEGATE_TEST_SEED=N` replays one, or starts from it.
+//! A seed chooses everything. `TIDEGATE_TEST_CALLS=N` goes on through the seeds, on every core, until N ordinary calls
+//! have reached the built-in venues' simulators, a tenth of them on SQLite. `TIDEGATE_TEST_SEED=N` replays one seed, or
+//! starts from it.
 
 mod exiting_bot;
 mod plan;
@@ -11,14 +12,23 @@ mod scripts;
 mod trader;
 mod workloads;
 
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::thread;
 use std::time::{Duration, Instant};
 
-use self::plan::{Control, Plan};
+use parking_lot::Mutex;
+use tidegate::{Limiter, Verdict};
+use tidegate_sim::{VenueOptions, simulators};
+
+use self::plan::{Control, FIRST_ORDINARY_SEED, Plan};
 use self::report::Report;
 use self::run::Violation;
+use self::scripts::TradingBot;
+use self::workloads::VENUES;
 use crate::bench::secs;
-use crate::world::WaitStyle;
+use crate::world::{WaitStyle, World};
 
 /// Every venue and shape on some store: seeds below 12 are in memory, below 24 on SQLite, and below 36 on Redis. The
 /// last two are long ones, in which failed cancels and costly reads compete with an exit.
@@ -28,33 +38,107 @@ fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
+/// How many seeds of a long run come between two lines of its totals, and between two whole reports.
+const TOTALS_EVERY: u64 = 20;
+const REPORT_EVERY: u64 = 200;
+
 #[test]
 fn no_call_is_refused_no_order_is_doubled_no_exit_is_held_and_nobody_starves() {
-    let (first, calls) = (setting("TIDEGATE_TEST_SEED"), setting("TIDEGATE_TEST_CALLS").unwrap_or(0));
-    let (mut report, mut failures) = (Report::default(), 0);
-    let seeds: Box<dyn Iterator<Item = u64>> = match (first, calls) {
-        (None, 0) => Box::new(SLICE.into_iter()),
-        (Some(seed), 0) => Box::new([seed].into_iter()),
-        _ => Box::new(first.unwrap_or(0)..),
+    let (first, calls) = (setting("TIDEGATE_TEST_SEED"), setting("TIDEGATE_TEST_CALLS"));
+    let seeds: Mutex<Box<dyn Iterator<Item = u64> + Send>> = Mutex::new(match (first, calls) {
+        (None, None) => Box::new(SLICE.into_iter()),
+        (Some(seed), None) => Box::new([seed].into_iter()),
+        _ => Box::new(first.unwrap_or(FIRST_ORDINARY_SEED)..),
+    });
+    let (report, failed) = (Mutex::new(Report::default()), Mutex::new(Vec::new()));
+    let next_seed = || {
+        let [all, on_sqlite] = report.lock().ordinary();
+        calls.is_none_or(|calls| all < calls || on_sqlite * 10 < all).then(|| seeds.lock().next())?
     };
-    for seed in seeds {
-        let (plan, started) = (Plan::of(seed), Instant::now());
-        let found = catch_unwind(AssertUnwindSafe(|| run::run(&plan)));
-        let violations = found.as_ref().map_or(vec!["a panic".to_owned()], |found| {
-            report.add(&plan, found, started.elapsed());
-            found.violations.iter().map(Violation::to_string).collect()
-        });
-        for violation in violations {
-            println!("TIDEGATE_TEST_SEED={seed} ({}, {:?}): {violation}", plan.workload.venue, plan.store);
-            failures += 1;
+    let work = || {
+        while let Some(seed) = next_seed() {
+            if !passes(seed, &report) {
+                failed.lock().push(seed);
+            }
+            if calls.is_some() && seed % TOTALS_EVERY == 0 {
+                let [all, on_sqlite] = report.lock().ordinary();
+                println!("At seed {seed}: {all} ordinary calls, {on_sqlite} of them on SQLite.");
+                if seed % REPORT_EVERY == 0 {
+                    println!("\n{}", report.lock());
+                }
+            }
         }
-        if (1..=report.arrived()).contains(&calls) {
-            println!("The last seed was {seed}.\n");
-            break;
+    };
+    let threads = calls.map_or(1, |_| thread::available_parallelism().unwrap().get());
+    thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(work)));
+    if let Some(next) = seeds.lock().next() {
+        println!("The last seed was {}.\n", next - 1);
+    }
+    println!("{}", report.lock());
+    assert!(failed.lock().is_empty(), "these seeds failed, as shown above: {:?}", failed.lock());
+}
+
+/// Runs a seed, adds it to the report, and prints each promise that it broke.
+fn passes(seed: u64, report: &Mutex<Report>) -> bool {
+    let (plan, started) = (Plan::of(seed), Instant::now());
+    let found = catch_unwind(AssertUnwindSafe(|| run::run(&plan)));
+    let violations = found.map_or(vec!["a panic".to_owned()], |found| {
+        report.lock().add(&plan, &found, started.elapsed());
+        found.violations.iter().map(Violation::to_string).collect()
+    });
+    for violation in &violations {
+        println!("TIDEGATE_TEST_SEED={seed} ({}, {:?}): {violation}", plan.workload.venue, plan.store);
+    }
+    violations.is_empty()
+}
+
+/// The slice has only some of the venues, so this keeps the others' calls from going stale.
+#[test]
+fn each_built_in_venue_has_a_workload_whose_calls_succeed() {
+    let mut names: Vec<_> = VENUES.iter().map(|workload| workload.venue).collect();
+    names.sort_unstable();
+    assert_eq!(names, tidegate::embed::Config::default().venue_names());
+    let mut failures = Vec::new();
+    for workload in &VENUES {
+        let trading = workload.trading.unwrap();
+        let bot = TradingBot { bot: "bot".to_owned(), key: "ann", coin: "ETH", trading };
+        let simulator = simulators().find(|simulator| simulator.name == workload.venue).unwrap();
+        let mut world = World::boxed(
+            1,
+            (simulator.build)(&VenueOptions::default()).unwrap(),
+            Box::new(|| Limiter::builder(workload.venue)),
+        );
+        let reads = workload.public.iter().chain(workload.private).chain(trading.market_orders).copied();
+        let resting = [trading.bid].into_iter().chain(trading.amend).chain(trading.look_ups.iter().copied());
+        let lines =
+            reads.chain(resting).chain([trading.cancel].into_iter().filter(|_| !trading.bid.is_empty()));
+        let calls = lines.map(|line| (line, "bid")).chain([(trading.buy, "buy"), (trading.exit, "exit")]);
+        let calls: Vec<_> =
+            calls.filter(|(line, _)| !line.is_empty()).map(|(line, id)| bot.sim_call(line, id)).collect();
+        let (found, count) = (Rc::new(RefCell::new(Vec::new())), calls.len() as u64);
+        let shared = Rc::clone(&found);
+        world.spawn(0, "bot", move |caller| {
+            let (calls, found) = (calls.clone(), Rc::clone(&shared));
+            async move {
+                for sim_call in calls {
+                    let permit = caller.limiter.acquire(sim_call.call.clone()).await.unwrap();
+                    match caller.send(permit, &sim_call).await.unwrap() {
+                        (Verdict::Ok, _) => caller.succeed(),
+                        (_, reply) => found.borrow_mut().push(format!(
+                            "{:?}: {}",
+                            sim_call.call,
+                            String::from_utf8_lossy(reply.body())
+                        )),
+                    }
+                }
+            }
+        });
+        world.run(secs(60));
+        if world.served["bot"].successes < count {
+            failures.push(format!("{}: {:#?}", workload.venue, found.borrow()));
         }
     }
-    println!("{report}");
-    assert_eq!(failures, 0, "the seeds are named above");
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 fn violations(seed: u64, control: Control, longest_recovery: Duration) -> Vec<Violation> {

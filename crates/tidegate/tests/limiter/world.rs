@@ -55,6 +55,8 @@ pub(crate) struct World<E: ?Sized> {
     pub(crate) exchange: Box<E>,
     pub(crate) network: Network,
     pub(crate) faults: Faults,
+    /// A call that was given up on arrives within this time, as the venue's file assumes.
+    pub(crate) arrival_bound: Duration,
     /// How far the venue's clock is ahead of ours, in milliseconds.
     pub(crate) skew: i64,
     /// How much faster it runs, in parts per million.
@@ -98,6 +100,7 @@ impl<E: Simulator + ?Sized> World<E> {
             exchange,
             network: Network::new(seed, millis(5), millis(80)).stalls(500, secs(2)),
             faults: Faults::default(),
+            arrival_bound: secs(5),
             skew: 300,
             drift: 0,
             stalled_until: Duration::ZERO,

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use tidegate::{Call, Permit, Priority};
 
+use super::scripts::TradingBot;
 use super::workloads::Trading;
 use crate::bench::{millis, secs};
-use crate::world::{Caller, Frontend, SimCall};
+use crate::world::{Caller, Frontend};
 
 const LONGEST_DELAY: Duration = secs(1);
 /// It sends few enough calls that no budget of its own is ever spent.
@@ -36,8 +37,8 @@ pub(super) async fn keep_exiting(
     exit_priority: Option<Priority>,
     violations: ExitViolations,
 ) {
-    let sim_call =
-        |line: &str| SimCall::new("exiter", &line.replace("{coin}", "ETH").replace("{id}", "x"), Some("lea"));
+    let bot = TradingBot { bot: "exiter".to_owned(), key: "lea", coin: "ETH", trading };
+    let sim_call = |line: &str| bot.sim_call(line, "x");
     let (cancel, mut exit) = (sim_call(trading.cancel), sim_call(trading.exit));
     exit.call = exit_priority.into_iter().fold(exit.call, Call::priority);
     // A look-up may have to wait for budget that other reads have really spent, but it is never refused.

@@ -5,25 +5,30 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use tidegate::{Config, Limiter, LimiterBuilder, Priority};
-use tidegate_sim::{
-    Binance, Bitget, Bybit, Exchange, Kraken, KrakenFutures, Limit, Network, Okx, Product, Shape,
-};
+use tidegate_sim::{Exchange, Limit, Network, Shape, VenueOptions, simulators};
 
 use super::exiting_bot::{ExitViolations, keep_exiting};
 use super::scripts::{TradingBot, subscribe};
 use super::trader::{retry_blindly, trade};
-use super::workloads::{OWN_API, Trading, VENUES, Workload};
+use super::workloads::{Bots, OWN_API, Trading, VENUES, Workload, time_per_turn};
 use crate::bench::{millis, secs};
 use crate::simulations::own_api;
 use crate::stores::failing::StoreKind::{self, Memory, Redis, Sqlite};
 use crate::world::{BatchSender, Demand, SimCall, WaitStyle, World};
 
-/// Seeds go round the venues, and then the shapes of an API of one's own.
-const ROUND: u64 = VENUES.len() as u64 + 3;
+/// Seeds from this one on go round all the built-in venues, with ordinary calls. Those below it go round some of them
+/// and then the shapes of an API of one's own, with prepared calls too.
+pub(super) const FIRST_ORDINARY_SEED: u64 = 1_000;
+/// How many built-in venues the lower seeds go round.
+const MIXED_VENUES: usize = 9;
+const ROUND: u64 = MIXED_VENUES as u64 + 3;
 /// The first rounds are short, and there is one on each store.
 const SHORT_SEEDS: u64 = 3 * ROUND;
 /// The store of each round, in a cycle.
 const STORES: [StoreKind; 9] = [Memory, Sqlite, Redis, Memory, Sqlite, Memory, Sqlite, Memory, Redis];
+/// The same for the seeds with ordinary calls.
+const ORDINARY_STORES: [StoreKind; 12] =
+    [Memory, Sqlite, Memory, Redis, Memory, Sqlite, Memory, Memory, Memory, Sqlite, Memory, Memory];
 const KEYS: [&str; 2] = ["ann", "bob"];
 const COINS: [&str; 2] = ["ETH", "BNB"];
 
@@ -51,8 +56,16 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn of(seed: u64) -> Plan {
-        let workload = VENUES.get((seed % ROUND) as usize).unwrap_or(&OWN_API);
-        let store = STORES[(seed / ROUND) as usize % STORES.len()];
+        let (workload, store) = match seed.checked_sub(FIRST_ORDINARY_SEED).map(|number| number as usize) {
+            Some(number) => (
+                &VENUES[number % VENUES.len()],
+                ORDINARY_STORES[number / VENUES.len() % ORDINARY_STORES.len()],
+            ),
+            None => (
+                VENUES[..MIXED_VENUES].get((seed % ROUND) as usize).unwrap_or(&OWN_API),
+                STORES[(seed / ROUND) as usize % STORES.len()],
+            ),
+        };
         let seconds = match (seed < SHORT_SEEDS, store) {
             (true, Memory) => 65,
             (true, _) => 6,
@@ -74,6 +87,9 @@ impl Plan {
         world.network =
             Network::new(self.seed, millis(least), millis(most)).stalls(random.u32(200..5_000), secs(2));
         (world.skew, world.drift) = (random.i64(-2_000..2_000), random.i64(-400..400));
+        if self.workload.venue == "bingx" {
+            world.arrival_bound = secs(2);
+        }
         world.faults.one_in = Some(random.u32(50..2_000));
         world.faults.naive = self.control == Some(Control::CountsFromTheSend);
         world
@@ -97,37 +113,35 @@ impl Plan {
             "bybit" => &["default", "vip2"],
             "bitget" => &["default", "pro1"],
             "kraken" => &["starter", "intermediate", "pro"],
+            "kucoin" | "kucoin-futures" => &["default", "vip5"],
             _ => &["default"],
         };
         let tier = *random.choice(tiers).unwrap();
-        let exchange: Box<dyn Exchange> = match name {
-            "binance" => Box::new(Binance::new(Product::Spot)),
-            "binance-us" => Box::new(Binance::new(Product::Us)),
-            "binance-usdm" | "binance-coinm" => Box::new(Binance::new(Product::Futures)),
-            "okx" => Box::new(Okx::new().shape(shape)),
-            "bybit" => Box::new(Bybit::new().shape(shape).tier(tier).unwrap()),
-            "bitget" => Box::new(Bitget::new().shape(shape).tier(tier).unwrap()),
-            "kraken" => Box::new(Kraken::new().tier(tier).unwrap()),
-            "kraken-futures" => Box::new(KrakenFutures::new().shape(shape)),
-            _ => {
-                let size = self.scale();
-                let limit = match self.seed % 3 {
-                    0 => Limit::Fixed { limit: 300 * size, period: secs(10) },
-                    1 => Limit::Sliding { limit: 60 * size, period: secs(2) },
-                    _ => Limit::Bucket { capacity: 20 * size, refill: 30 * size, period: secs(1) },
-                };
-                let (exchange, builder) = own_api(limit, random.bool());
-                return (Box::new(exchange), Box::new(builder));
-            }
+        let Some(simulator) = simulators().find(|simulator| simulator.name == name) else {
+            let size = self.scale();
+            let limit = match self.seed % 3 {
+                0 => Limit::Fixed { limit: 300 * size, period: secs(10) },
+                1 => Limit::Sliding { limit: 60 * size, period: secs(2) },
+                _ => Limit::Bucket { capacity: 20 * size, refill: 30 * size, period: secs(1) },
+            };
+            let (exchange, builder) = own_api(limit, random.bool());
+            return (Box::new(exchange), Box::new(builder));
         };
+        let options = VenueOptions {
+            shape,
+            tier: (tier != "default").then(|| tier.to_owned()),
+            ..VenueOptions::default()
+        };
+        let exchange = (simulator.build)(&options).unwrap();
         let setting =
             if tier == "default" { String::new() } else { format!("venues.{name}.tier = '{tier}'") };
         let config = Config::parse(&setting).unwrap();
         (exchange, Box::new(move || Limiter::builder(name).config(&config)))
     }
 
-    /// Returns the bots whose callers must each be served.
-    pub(super) fn add_bots(&self, world: &mut World<dyn Exchange>) -> Vec<String> {
+    /// Returns the bots whose callers must each be served, and the time that their turns at a scarce route take.
+    pub(super) fn add_bots(&self, world: &mut World<dyn Exchange>) -> (Vec<String>, Duration) {
+        let mut turns = Duration::ZERO;
         let (mut random, mut must_be_served) = (world.random.fork(), Vec::new());
         for number in 0..self.processes {
             let (bot, batches) = (format!("batcher{number}"), self.batches(number, &mut random));
@@ -137,6 +151,7 @@ impl Plan {
         for number in 0..random.usize(2..=6) {
             let demand = self.reader(number, &mut random);
             must_be_served.extend((demand.wait_style == WaitStyle::Queue).then(|| demand.bot.clone()));
+            turns += time_per_turn(&demand.line) * demand.at_once as u32;
             world.add(demand);
         }
         if let Some(Control::HeavyAndLightCallers(wait_style)) = self.control {
@@ -147,7 +162,7 @@ impl Plan {
         if let Some(trading) = self.workload.trading {
             must_be_served.extend(self.add_trading_bots(world, trading, &mut random));
         }
-        must_be_served
+        (must_be_served, turns)
     }
 
     /// The exiting bot has a process of its own, which is never stalled, so that Tidegate alone causes its waits.
@@ -168,12 +183,13 @@ impl Plan {
             .choice(&self.workload.public[..self.workload.public.len().min(3)])
             .unwrap()
             .replace("{coin}", COINS[0]);
-        let is_own = self.workload.trading.is_none();
+        let (is_own, is_prepared) = (self.workload.trading.is_none(), self.seed < FIRST_ORDINARY_SEED);
         BatchSender {
             sim_call: SimCall::new(&format!("batcher{number}"), &line, None),
             size: if self.is_slow() { 2 } else { random.usize(1..=20) * self.scale() as usize },
+            is_prepared,
             has_fast_path: self.store == Memory,
-            reports_verdict_only: random.u8(..4) < if is_own { 3 } else { 1 },
+            reports_verdict_only: is_prepared && random.u8(..4) < if is_own { 3 } else { 1 },
             rest: if self.is_slow() { secs(1) } else { millis(random.choice([0, 0, 500]).unwrap()) },
         }
     }
@@ -219,7 +235,7 @@ impl Plan {
         random: &mut Rng,
     ) -> Vec<String> {
         let mut must_be_served = Vec::new();
-        for number in 0..random.usize(1..=3) {
+        for number in (0..random.usize(1..=3)).filter(|_| trading.bots >= Bots::Makers) {
             let (key, coin) = (random.choice(KEYS).unwrap(), random.choice(COINS).unwrap());
             let bot = TradingBot { bot: format!("maker{number}"), key, coin, trading };
             let (holds_for, quotes) = (millis(random.choice([100, 3_000, 60_000]).unwrap()), Rc::default());
@@ -228,14 +244,16 @@ impl Plan {
                 bot.clone().quote(caller, holds_for, Rc::clone(&quotes))
             });
         }
-        if random.u8(..3) == 0 {
-            let line = random.choice(trading.market_orders).unwrap().replace("{coin}", COINS[0]);
+        if (random.u8(..3) == 0 || trading.bots == Bots::Takers)
+            && let Some(line) = random.choice(trading.market_orders)
+        {
+            let line = line.replace("{coin}", COINS[0]);
             let demand = Demand::endless("taker", line, if trading.rest < secs(1) { 8 } else { 1 });
             world.add(Demand { key: Some(KEYS[0]), rest: trading.rest, ..demand });
             must_be_served.push("taker".to_owned());
         }
         let (signal, is_blind) = (Rc::default(), self.control == Some(Control::RetriesBlindly));
-        for number in 0..2 {
+        for number in (0..2).filter(|_| trading.bots == Bots::Orders) {
             let bot = TradingBot { bot: "trader".to_owned(), key: "tom", coin: COINS[0], trading };
             let signal = Rc::clone(&signal);
             world.spawn(number % self.processes, "trader", move |caller| {
@@ -250,10 +268,13 @@ impl Plan {
             });
         }
         must_be_served.push("trader".to_owned());
+        // Where messages have no limit, they would take most of a long run's time.
+        let has_sockets = self.seed < FIRST_ORDINARY_SEED || self.seed.is_multiple_of(5);
         for _ in 0..random.usize(..3) {
+            let Some(stream) = trading.stream.filter(|_| has_sockets) else { break };
             let max_topics = random.choice([2, 40]).unwrap();
             world.spawn(random.usize(..self.processes), "subscriber", move |caller| {
-                subscribe(caller, trading, max_topics)
+                subscribe(caller, stream, max_topics)
             });
         }
         must_be_served

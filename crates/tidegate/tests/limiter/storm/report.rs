@@ -42,9 +42,15 @@ impl Report {
         self.length += found.length;
     }
 
-    /// The calls that reached a simulator.
-    pub(super) fn arrived(&self) -> u64 {
-        self.all.served.arrived.iter().sum()
+    /// The calls through `Limiter::acquire` that reached a simulator: in all, and on SQLite.
+    pub(super) fn ordinary(&self) -> [u64; 2] {
+        [Some(&self.all), self.by_store.get("Sqlite")].map(|row| row.map_or(0, Row::ordinary))
+    }
+}
+
+impl Row {
+    fn ordinary(&self) -> u64 {
+        self.served.arrived[Frontend::Limiter as usize]
     }
 }
 
@@ -61,12 +67,12 @@ impl fmt::Display for Report {
         }
         writeln!(
             f,
-            "\n| Venue or store | Seeds | Admitted | Reached the simulator | Longest wait | Refused in store outages | Took |"
+            "\n| Venue or store | Seeds | Admitted | Reached the simulator | Of those, by `Limiter::acquire` | Longest wait | Refused in store outages | Took |"
         )?;
-        writeln!(f, "|---|---|---|---|---|---|---|")?;
+        writeln!(f, "|---|---|---|---|---|---|---|---|")?;
         let venues = self.by_venue.iter().map(|(name, row)| (*name, row));
         let stores = self.by_store.iter().map(|(name, row)| (name.as_str(), row));
-        for (name, Row { seeds, served, refused_in_outages, took }) in
+        for (name, row @ Row { seeds, served, refused_in_outages, took }) in
             venues.chain(stores).chain([("All", &self.all)])
         {
             let [admitted, arrived] =
@@ -74,7 +80,8 @@ impl fmt::Display for Report {
             let (wait, took) = (served.longest_wait.as_secs(), took.as_secs_f64());
             writeln!(
                 f,
-                "| {name} | {seeds} | {admitted} | {arrived} | {wait} s | {refused_in_outages} | {took:.1} s |"
+                "| {name} | {seeds} | {admitted} | {arrived} | {} | {wait} s | {refused_in_outages} | {took:.1} s |",
+                row.ordinary()
             )?;
         }
         writeln!(f, "\n| Fault | Times |\n|---|---|")?;

@@ -46,15 +46,17 @@ struct Run<'a> {
     world: World<dyn Exchange>,
     store: FailingStore,
     must_be_served: Vec<String>,
+    /// What is added to the bounds on waiting, for the callers of a scarce route.
+    extra_wait: Duration,
     found: Findings,
 }
 
 pub(super) fn run(plan: &Plan) -> Findings {
     let (mut world, store) = (plan.world(), FailingStore::new(plan.store));
     world.open_store = store.opener();
-    let must_be_served = plan.add_bots(&mut world);
+    let (must_be_served, extra_wait) = plan.add_bots(&mut world);
     let exit_violations = plan.add_exiting_bot(&mut world);
-    let mut run = Run { plan, world, store, must_be_served, found: Findings::default() };
+    let mut run = Run { plan, world, store, must_be_served, extra_wait, found: Findings::default() };
     run.inject_faults();
     run.recover();
     run.end();
@@ -131,7 +133,7 @@ impl Run<'_> {
         self.world.faults = Faults { naive: self.world.faults.naive, ..Faults::default() };
         self.world.set_wall_clocks(0);
         let before: Vec<u64> = self.world.callers().map(|(_, served)| served.successes).collect();
-        let (began, longest_wait) = (self.world.now, self.plan.workload.longest_wait);
+        let (began, longest_wait) = (self.world.now, self.plan.workload.longest_wait + self.extra_wait);
         let starved = loop {
             self.world.run(secs(1));
             let callers = self
@@ -143,7 +145,7 @@ impl Run<'_> {
             for ((bot, served), before) in callers {
                 let is_served = served.successes > *before;
                 if served.longest_wait > longest_wait
-                    || (!is_served && self.world.now - began > self.plan.longest_recovery)
+                    || (!is_served && self.world.now - began > self.plan.longest_recovery + self.extra_wait)
                 {
                     starved = Some(format!(
                         "{bot} waited {:?}; served in the recovery: {is_served}",

@@ -23,7 +23,8 @@ pub(super) struct TradingBot {
 
 impl TradingBot {
     pub(super) fn sim_call(&self, line: &str, client_id: &str) -> SimCall {
-        SimCall::new(&self.bot, &line.replace("{coin}", self.coin).replace("{id}", client_id), Some(self.key))
+        let line = line.replace("{coin}", self.coin).replace("{key}", self.key);
+        SimCall::new(&self.bot, &line.replace("{id}", &(self.trading.client_id)(client_id)), Some(self.key))
     }
 
     /// For an order that may be another process's. Kraken charges its pair, which a cancel does not name.
@@ -73,21 +74,21 @@ impl TradingBot {
 }
 
 /// Connects, subscribes to up to so many topics one after another, and disconnects.
-pub(super) async fn subscribe(caller: Caller, trading: Trading, max_topics: u64) {
+pub(super) async fn subscribe(caller: Caller, [path, message]: [&'static str; 2], max_topics: u64) {
     let (limiter, listener) = (&caller.limiter, Listener::default());
-    let place = limiter.venue().stream_endpoint(trading.stream).unwrap();
+    let place = limiter.venue().stream_endpoint(path).unwrap();
     loop {
         let socket = Socket::new(limiter, &place, None, None).unwrap();
         if let Err(error) = caller.admit(Frontend::Socket, socket.admit_dial(Some(secs(5)))).await {
             caller.rest(error.retry_after().unwrap_or(secs(1))).await;
             continue;
         }
-        if !caller.dial(trading.stream).await {
+        if !caller.dial(path).await {
             continue;
         }
         socket.dialed(Dialed::Open);
         for topic in 0..=caller.below(max_topics) {
-            let text = trading.subscribe.replace("{id}", &topic.to_string());
+            let text = message.replace("{id}", &topic.to_string());
             let admission = socket.admit(socket.on_outbound(text.as_bytes()), Some(secs(5)), &listener);
             let Ok(admitted) = caller.admit(Frontend::Socket, admission).await else { break };
             drop(socket.depart(admitted));

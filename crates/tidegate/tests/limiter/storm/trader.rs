@@ -146,12 +146,13 @@ impl Adapter for SimAdapter {
     /// In the simulators a market order fills at once, and any other rests until it is cancelled.
     async fn look_up(&self, request: &Errand) -> Result<Sighting, Setback> {
         let (order, mut miss) = (request.order(), Setback::not_found());
+        let client_id = (self.bot.trading.client_id)(order.client_id());
         for line in self.bot.trading.look_ups {
             let reply = self.call(line, request).await?;
             let body = String::from_utf8_lossy(reply.body()).to_lowercase();
             // Only Kraken Futures' history shows other orders too, each in an event.
-            match body.split("\"event\"").find(|part| part.contains(order.client_id())) {
-                Some(part) if part.contains("cancel") => return Ok(Sighting::cancelled()),
+            match body.split("\"event\"").find(|part| part.contains(&client_id)) {
+                Some(part) if part.contains(self.bot.trading.cancelled) => return Ok(Sighting::cancelled()),
                 Some(_) if order.request().price().is_some() => return Ok(Sighting::open()),
                 Some(_) => return Ok(Sighting::filled()),
                 None => miss = dated(miss, &reply),

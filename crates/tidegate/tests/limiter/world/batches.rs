@@ -1,9 +1,10 @@
-//! A script that keeps many of one prepared call out at once, and sends them together.
+//! A script that keeps many of one call out at once, and sends them together.
 
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use tidegate::{Permit, Prepared, Reply, Verdict};
+use tidegate::{Error, Permit, Reply, Verdict};
 
 use super::wire::{Inbound, Outbound};
 use super::{CallFault, Caller, Frontend, SimCall};
@@ -13,6 +14,8 @@ use crate::bench::secs;
 pub(crate) struct BatchSender {
     pub(crate) sim_call: SimCall,
     pub(crate) size: usize,
+    /// Whether the call is priced once, or each time by `Limiter::acquire`.
+    pub(crate) is_prepared: bool,
     /// Whether it reports a success by its verdict alone, without the reply and its usage headers.
     pub(crate) reports_verdict_only: bool,
     pub(crate) rest: Duration,
@@ -22,12 +25,22 @@ pub(crate) struct BatchSender {
 
 impl BatchSender {
     pub(crate) async fn run(self, caller: Caller) {
-        let (prepared, mut permits) = (caller.limiter.prepare(&self.sim_call.call).unwrap(), Vec::new());
-        let mut last_count = 1;
+        let (limiter, call) = (&caller.limiter, &self.sim_call.call);
+        let prepared = self.is_prepared.then(|| limiter.prepare(call).unwrap());
+        let frontend = if self.is_prepared { Frontend::Prepared } else { Frontend::Limiter };
+        let acquire = async || match &prepared {
+            Some(prepared) => prepared.acquire().await,
+            None => limiter.acquire(call.clone()).await,
+        };
+        let at_once = || match &prepared {
+            Some(prepared) => prepared.at_once(),
+            None => decided(pin!(acquire()))?.ok(),
+        };
+        let (mut permits, mut last_count) = (Vec::new(), 1);
         loop {
             if permits.is_empty() {
                 caller.rest(self.rest).await;
-                match caller.admit(Frontend::Prepared, prepared.acquire()).await {
+                match caller.admit(frontend, acquire()).await {
                     Ok(permit) => permits.push(permit),
                     Err(error) => {
                         caller.rest(error.retry_after().unwrap_or(secs(1))).await;
@@ -37,14 +50,13 @@ impl BatchSender {
             }
             let had = permits.len();
             if self.has_fast_path {
-                permits.extend((had..self.size).map_while(|_| prepared.at_once()));
+                permits.extend((had..self.size).map_while(|_| at_once()));
             } else {
                 // Asking for far more than fitted last time would only fill the run with withdrawals.
-                permits
-                    .extend(queue_together(&caller, &prepared, (last_count * 4).min(self.size) - had).await);
+                permits.extend(queue_together(&caller, acquire, (last_count * 4).min(self.size) - had).await);
                 last_count = permits.len();
             }
-            caller.count_admitted(permits.len() - had);
+            caller.count_admitted(frontend, permits.len() - had);
 
             let (count, mut out) = (permits.len(), std::mem::take(&mut permits));
             let fault = caller.draw_fault(&self.sim_call, count);
@@ -59,32 +71,40 @@ impl BatchSender {
                 out.into_iter().for_each(Permit::lost);
                 continue;
             };
-            let mut has_room = self.rest.is_zero();
+            let mut has_room = self.rest.is_zero() && self.has_fast_path;
             for (permit, reply) in out.into_iter().zip(&replies) {
                 if self.reports_verdict_only && reply.status().is_success() {
                     permit.finish(Reply::of(Verdict::Ok));
                 } else {
                     caller.finish(permit, reply);
                 }
-                let next = has_room.then(|| prepared.at_once()).flatten();
+                let next = has_room.then(at_once).flatten();
                 has_room = next.is_some();
                 permits.extend(next);
             }
-            caller.count_admitted(permits.len());
+            caller.count_admitted(frontend, permits.len());
             caller.succeed();
         }
     }
 }
 
+fn decided<T>(wait: Pin<&mut impl Future<Output = T>>) -> Option<T> {
+    match wait.poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(decision) => Some(decision),
+        Poll::Pending => None,
+    }
+}
+
 /// Queues `count` calls, lets the limiter's background run once, and withdraws those that it has left waiting.
-async fn queue_together(caller: &Caller, prepared: &Prepared, count: usize) -> Vec<Permit> {
-    let (mut waits, mut permits) =
-        ((0..count).map(|_| Box::pin(prepared.acquire())).collect::<Vec<_>>(), Vec::new());
+async fn queue_together(
+    caller: &Caller,
+    acquire: impl AsyncFn() -> Result<Permit, Error>,
+    count: usize,
+) -> Vec<Permit> {
+    let (mut waits, mut permits) = ((0..count).map(|_| Box::pin(acquire())).collect::<Vec<_>>(), Vec::new());
     let mut take_decided = || {
         waits.retain_mut(|wait| {
-            let Poll::Ready(decision) = wait.as_mut().poll(&mut Context::from_waker(Waker::noop())) else {
-                return true;
-            };
+            let Some(decision) = decided(wait.as_mut()) else { return true };
             permits.extend(decision);
             false
         })

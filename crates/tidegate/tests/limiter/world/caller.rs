@@ -33,7 +33,7 @@ impl Frontend {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CallFault {
     NotSent,
-    /// Its sender gives up at once, and it arrives within 5 s.
+    /// Its sender gives up at once, and it arrives within the world's `arrival_bound`.
     GivenUp,
     LostRequest,
     LostReply,
@@ -266,9 +266,9 @@ impl Caller {
         verdict
     }
 
-    /// Counts permits for a prepared call that were had without a wait.
-    pub(super) fn count_admitted(&self, permits: usize) {
-        self.mailbox.lock().served.admitted[Frontend::Prepared as usize] += permits as u64;
+    /// Counts permits that were had without a wait.
+    pub(super) fn count_admitted(&self, frontend: Frontend, permits: usize) {
+        self.mailbox.lock().served.admitted[frontend as usize] += permits as u64;
     }
 
     fn draw_error_page(&self) -> Option<Response> {

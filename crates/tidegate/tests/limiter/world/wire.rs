@@ -9,9 +9,6 @@ use super::sim_call::WireRequest;
 use super::{CallFault, Event, Simulator, World};
 use crate::bench::millis;
 
-/// Just inside the 5 s in which a call that was given up on must arrive.
-const LATEST_MS: u64 = 4_990;
-
 pub(super) enum Outbound {
     /// Identical calls that travel together.
     Calls {
@@ -47,7 +44,10 @@ impl<E: Simulator + ?Sized> World<E> {
             }
             (delay, gives_up_after) = match fault {
                 Some(CallFault::NotSent) => (None, Some(millis(10))),
-                Some(CallFault::GivenUp) => (Some(millis(self.random.u64(..LATEST_MS))), Some(millis(100))),
+                Some(CallFault::GivenUp) => {
+                    let latest_ms = self.arrival_bound.as_millis() as u64 - 10;
+                    (Some(millis(self.random.u64(..latest_ms))), Some(millis(100)))
+                }
                 Some(CallFault::LostRequest) => (None, Some(self.timeout())),
                 Some(CallFault::LostReply) | None => (delay, None),
             };
