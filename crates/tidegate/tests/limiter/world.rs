@@ -57,6 +57,8 @@ pub(crate) struct World<E: ?Sized> {
     pub(crate) faults: Faults,
     /// A call that was given up on arrives within this time, as the venue's file assumes.
     pub(crate) arrival_bound: Duration,
+    /// The same for every socket message, at a venue whose answers do not say which message they are for.
+    pub(crate) message_bound: Option<Duration>,
     /// How far the venue's clock is ahead of ours, in milliseconds.
     pub(crate) skew: i64,
     /// How much faster it runs, in parts per million.
@@ -101,6 +103,7 @@ impl<E: Simulator + ?Sized> World<E> {
             network: Network::new(seed, millis(5), millis(80)).stalls(500, secs(2)),
             faults: Faults::default(),
             arrival_bound: secs(5),
+            message_bound: None,
             skew: 300,
             drift: 0,
             stalled_until: Duration::ZERO,

@@ -87,8 +87,10 @@ impl Plan {
         world.network =
             Network::new(self.seed, millis(least), millis(most)).stalls(random.u32(200..5_000), secs(2));
         (world.skew, world.drift) = (random.i64(-2_000..2_000), random.i64(-400..400));
-        if self.workload.venue == "bingx" {
-            world.arrival_bound = secs(2);
+        match self.workload.venue {
+            "bingx" => world.arrival_bound = secs(2),
+            "coinbase" => world.message_bound = Some(millis(250)),
+            _ => {}
         }
         world.faults.one_in = Some(random.u32(50..2_000));
         world.faults.naive = self.control == Some(Control::CountsFromTheSend);

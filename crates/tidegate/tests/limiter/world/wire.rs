@@ -52,6 +52,9 @@ impl<E: Simulator + ?Sized> World<E> {
                 Some(CallFault::LostReply) | None => (delay, None),
             };
         }
+        if let (Outbound::Message(_), Some(bound)) = (&outbound, self.message_bound) {
+            delay = delay.min(Some(bound - millis(10)));
+        }
         if let Some(after) = gives_up_after {
             self.schedule(after, Event::Inbound(id, generation, Inbound::Nothing));
         }
@@ -61,8 +64,12 @@ impl<E: Simulator + ?Sized> World<E> {
     }
 
     pub(super) fn arrive(&mut self, packet: Packet) {
-        let is_late = matches!(packet.outbound, Outbound::Calls { fault: Some(CallFault::GivenUp), .. });
-        if self.now < self.stalled_until && !is_late {
+        let is_bounded = match packet.outbound {
+            Outbound::Calls { fault, .. } => fault == Some(CallFault::GivenUp),
+            Outbound::Message(_) => self.message_bound.is_some(),
+            Outbound::Dial(_) => false,
+        };
+        if self.now < self.stalled_until && !is_bounded {
             return self.schedule(self.stalled_until - self.now, Event::Arrive(packet));
         }
         let (Packet { outbound, id, generation }, now) = (packet, self.venue_now());
