@@ -3,9 +3,6 @@
 #[doc = include_str!("../../../docs/orders.md")]
 mod orders {}
 
-#[doc = include_str!("../../../docs/retries.md")]
-mod retries {}
-
 #[doc = include_str!("../../../docs/rust.md")]
 mod rust {}
 

@@ -1,5 +1,7 @@
 //! One companion on a store also listens on the usual port, so that the dashboard has an address that outlasts any one
 //! bot. Another takes over when it ends, and it gives way to `tidegate serve`.
+//!
+//! That port serves the dashboard, `/status` and `/metrics`, but carries no call for another program.
 
 use std::net::SocketAddr;
 use std::time::Duration;

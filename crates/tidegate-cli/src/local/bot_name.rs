@@ -3,6 +3,9 @@
 //!
 //! Bots of one name would share their turns, and be held for each other's lost orders. So each name is reserved by a file
 //! in the store's folder, and a second `grid` becomes `grid-2`.
+//!
+//! Under a launcher each hooked Python program has its own name. Other calls carry the launcher's, unless a Python
+//! or Node program sets its own `TIDEGATE_BOT`.
 
 use std::ffi::OsString;
 use std::fs::{self, File};

@@ -2,6 +2,8 @@
 //!
 //! It starts a companion, sets the variables that lead the program to it and that attach the ccxt hook, and then runs the
 //! program in this process's place. Whatever cannot be set up is left out with a warning, and the bot still starts.
+//!
+//! A bot that root starts as another user still works through the proxy, but its hook cannot use root's store.
 
 mod gaps;
 mod isolation;

@@ -1,4 +1,7 @@
 //! The recipes that are source code. Each is a template, with the gateway's URLs filled in.
+//!
+//! One Binance client can call the spot, USD-M, COIN-M, Portfolio Margin and Options hosts, so a recipe for any of
+//! them routes all five.
 
 use tidegate::embed::Venue;
 

@@ -1,4 +1,6 @@
 //! The recipe for freqtrade, which is a config file.
+//!
+//! Outside Binance, ccxt's limiter stays on only for the async client, which downloads the candles.
 
 use serde_json::{Map, json};
 
@@ -7,7 +9,7 @@ use crate::Failure;
 
 const USAGE: &str = "\
 The better way needs no file: `tidegate run -- freqtrade trade` paces every call
-inside the bot, before it is signed. See docs/python.md.
+inside the bot, before it is signed. See docs/guides/freqtrade.md.
 
 To use the gateway instead, save this as tidegate.json and name it after your own config:
   freqtrade trade -c config.json -c tidegate.json";

@@ -1,4 +1,7 @@
 //! Finds the bots and routes whose latest calls fail often enough to be a problem.
+//!
+//! A run of failures is over after five good replies in a row, or about a minute after the last failure. For a bot
+//! that calls seldom that is five minutes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;

@@ -1,5 +1,8 @@
 //! Reads what a reply states about one pool: its size, its usage and when its window ends. The figures may come from
 //! the caller, the headers or the body. One that is garbled or absurd counts as missing.
+//!
+//! Several pools may name the same headers, which then describe the pool that the call draws on. If it draws on
+//! several, they describe the one whose limit is in `limit_header`, or else none.
 
 use std::ops::RangeInclusive;
 

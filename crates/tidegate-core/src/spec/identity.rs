@@ -1,4 +1,7 @@
 //! Finds the account that a request names, groups keys into accounts, and labels IP addresses.
+//!
+//! `identity` wins over `key_header` and over a call's `api_key`. A part of a header is a JWT's claim, a part of
+//! `scheme id=…,ts=…`, or the `user` of a Basic login.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,7 @@
 //! Reads the keys of a pool that say where a reply's body has the pool's real size and usage, or a higher cost.
+//!
+//! A reply teaches nothing unless it has every field that is named. A large body is read only as far as `at`, which
+//! must lie in its first 4 MiB.
 
 use super::document::Node;
 use super::expr::parse::cost_rule;

@@ -1,4 +1,8 @@
 //! Reads the `[pools]` of a venue file. Each pool is one rate limit.
+//!
+//! A `per_field` batch's cost is split among its items' values. A route that costs 0 still stops while the pool is
+//! paused. An `adaptive` step defaults to a twentieth of the limit. A limit that a config lowers takes the pool's
+//! floor down with it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! Applies a new config to a running gateway without dropping a call.
+//!
+//! An open WebSocket keeps its upstream, and is not asked for a new token. A raised limit waits up to two minutes,
+//! because the old figure counts as another process's and the stricter one holds.
 
 use std::sync::Arc;
 

@@ -96,7 +96,7 @@ impl<R: VenueRules> Venue<R> {
         self
     }
 
-    /// Sets every account's tier. `docs/simulator.md` lists each venue's tiers.
+    /// Sets every account's tier. The error for an unknown tier lists them all.
     ///
     /// # Errors
     ///

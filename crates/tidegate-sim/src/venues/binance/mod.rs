@@ -1,4 +1,4 @@
-//! Simulates Binance, following its documentation. `docs/simulator.md` lists what is assumed where that is silent.
+//! Simulates Binance, following its documentation. `docs/venues/binance.md` lists what is assumed where that is silent.
 
 mod auth;
 mod call;

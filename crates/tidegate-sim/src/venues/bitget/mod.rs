@@ -1,4 +1,4 @@
-//! Simulates Bitget's v2 (classic) and v3 (unified) APIs, following its documentation. `docs/simulator.md` lists what
+//! Simulates Bitget's v2 (classic) and v3 (unified) APIs, following its documentation. `docs/venues/bitget.md` lists what
 //! is assumed where that is silent.
 
 mod errors;

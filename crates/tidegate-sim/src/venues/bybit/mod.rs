@@ -1,4 +1,4 @@
-//! Simulates Bybit's v5 API, following its documentation. `docs/simulator.md` lists what is assumed where that is
+//! Simulates Bybit's v5 API, following its documentation. `docs/venues/bybit.md` lists what is assumed where that is
 //! silent.
 
 mod errors;

@@ -1,4 +1,4 @@
-//! Simulates Kraken's spot API, following its documentation. `docs/simulator.md` lists what is assumed where that is
+//! Simulates Kraken's spot API, following its documentation. `docs/venues/kraken.md` lists what is assumed where that is
 //! silent.
 
 mod auth;

@@ -1,4 +1,4 @@
-//! Simulates OKX's v5 API, following its documentation. `docs/simulator.md` lists what is assumed where that is silent.
+//! Simulates OKX's v5 API, following its documentation. `docs/venues/okx.md` lists what is assumed where that is silent.
 
 mod errors;
 mod market_data;

@@ -20,6 +20,7 @@ elseif not format then
 end
 
 -- The store's time is the server's, plus a shift that takes up any step of that clock.
+-- A forward step by less than the timeout passes unnoticed, and frees budget that much early.
 local time = redis.call('TIME')
 local wall = time[1] * SECOND + time[2]
 local now, latest = wall + (tonumber(shift) or 0), tonumber(latest) or 0
