@@ -14,10 +14,9 @@ These figures are from a simulator built from Binance's documentation, not from
 Binance. Binance does not publish what brings a ban, so that rule is a guess.
 
 Next:
-  tidegate demo --stay           keep the bots and the dashboard running
-  tidegate serve                 run the gateway
-  tidegate setup ccxt binance    point a bot at it (also ccxt-js, freqtrade,
-                                 python-binance and curl)";
+  tidegate run -- python bot.py    protect your own bot, whatever its command
+  tidegate status                  see who uses the budget, and why calls wait
+  tidegate demo --stay             keep these bots and the dashboard running";
 
 type Figure = fn(&Measurements) -> String;
 
