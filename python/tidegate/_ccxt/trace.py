@@ -48,7 +48,7 @@ class RequestRecorder:
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[RequestRecorder]:
-        """A recorder around this one gets its traces too."""
+        """It may be entered once. A recorder around this one gets its traces too."""
         outer, token, self.is_recording = current_recorder(self.exchange), _recorder.set(self), True
         try:
             yield self
@@ -58,6 +58,13 @@ class RequestRecorder:
             _recorder.reset(token)
             if outer is not None:
                 outer.traces += self.traces
+            self._break_cycles()
+
+    def _break_cycles(self) -> None:
+        """Beside ccxt's markets Python seldom collects old cycles, so those of each order would pile up."""
+        self.check = self.find = self.hints = None
+        for trace in self.traces:
+            trace.recorder = None
 
     def placements(self) -> list[tuple[_native.Placement, list[int]]]:
         """Each request that placed orders, with the positions of those that have had no clear reply."""
