@@ -181,6 +181,17 @@ fn a_cost_with_no_report_is_added_to_a_report_that_may_predate_it() {
 }
 
 #[test]
+fn costs_with_no_report_are_not_counted_again_when_a_slow_calls_report_includes_them() {
+    let bench = Bench::binance();
+    let slow = bench.take(candles());
+    for _ in 0..5 {
+        bench.answer(candles(), 200, &[(WEIGHT, "-1")], "[]");
+    }
+    bench.finish(slow, 200, &[(WEIGHT, "12")], "[]");
+    assert_eq!(bench.pool("weight").used, 12.0);
+}
+
+#[test]
 fn an_order_count_falls_only_on_the_word_of_a_lone_call() {
     let bench = Bench::binance();
     let count = |used| [("x-mbx-order-count-10s", used)];

@@ -134,8 +134,9 @@ impl Anchored {
             outside: OutsideUsage::default(),
         });
         window.end = window.end.narrowed(end).at_most(window.over_by);
+        let known = (window.own + self.log.used).max(window.reported) + cost;
         window.own += cost;
-        window.reported = window.reported.max(report.used_with(self.unreported));
+        window.reported = window.reported.max(report.used_in_window(self.unreported, known));
         let outside = report.used - window.own - self.log.used - report.held;
         window.outside.update(
             outside,

@@ -171,8 +171,8 @@ impl Fixed {
             return None;
         };
         self.log.book(cost, at, period);
+        let reported = report.used_in_window(self.unreported, window.used() + cost);
         window.own += cost;
-        let reported = report.used_with(self.unreported);
         window.reported = if is_first_report { reported } else { window.reported.max(reported) };
         if report.alone && report.may_fall {
             (window.own, window.reported) = (window.own.min(report.used), report.used);

@@ -151,6 +151,15 @@ impl Report {
     fn used_with(&self, unreported: Units) -> Units {
         self.used + self.baseline.map_or(Units::ZERO, |baseline| unreported - baseline.unreported)
     }
+
+    /// [`used_with`](Report::used_with), for a window in which `known` has been counted so far, with this call.
+    ///
+    /// A slow call's report may include those costs already. Counting them twice could fill the window, and hold
+    /// cancels until it ends. So unless the report shows more than is known, it raises the count only to its own figure.
+    fn used_in_window(&self, unreported: Units, known: Units) -> Units {
+        let most = self.used_with(unreported);
+        if self.used > known + self.held { most } else { most.min(known.max(self.used)) }
+    }
 }
 
 impl Meter {
