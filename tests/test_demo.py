@@ -33,7 +33,7 @@ def test_the_bots_are_refused_without_the_gateway_and_not_with_it(tmp_path):
     assert [gated[name] for name in ("429s from the exchange", "Bans", "Calls sent into a ban")] == ["0"] * 3
     assert gated["Cancels passed"] == "6 of 6"
     assert 0 < float(gated["Budget used"].removesuffix("%")) <= 100
-    for words in ("simulator", "per 2 s window", "tidegate serve", "tidegate setup"):
+    for words in ("simulator", "per 2 s window", "tidegate run", "tidegate status"):
         assert words in result.stdout
     assert "Without Tidegate" in result.stderr and "With Tidegate" in result.stderr
     assert "\x1b" not in result.stderr

@@ -24,10 +24,8 @@ use crate::values::{Content, Figure, Reply, Span, Units};
 const IMPLAUSIBLE_USAGE: u64 = 10;
 /// A limit in a header of more than this many times the file's is ignored. The highest real tiers are about 120 times it.
 const IMPLAUSIBLE_LIMIT: u64 = 500;
-/// A limit in a body is ignored if it is more than this many times the file's.
-const IMPLAUSIBLE_RISE: u64 = 100;
-/// The same for one below the file's divided by this. It would hold cancels too, and few replies can correct it.
-const IMPLAUSIBLE_CUT: u64 = 10;
+/// A limit in a body is ignored if it is this many times above or below the file's.
+const IMPLAUSIBLE_CHANGE: u64 = 100;
 /// An earned quota can grow to any size that trading can reach.
 const MOST_EARNED: Units = Units::whole(1_000_000_000_000);
 
@@ -131,9 +129,9 @@ impl BodyFigures {
         let around = |usual: Units| -> RangeInclusive<Units> {
             let most = match pool.limits.shape {
                 Shape::Earned => MOST_EARNED,
-                _ => usual.scale_down(IMPLAUSIBLE_RISE, 1),
+                _ => usual.scale_down(IMPLAUSIBLE_CHANGE, 1),
             };
-            usual.scale_up(1, IMPLAUSIBLE_CUT)..=most
+            usual.scale_up(1, IMPLAUSIBLE_CHANGE)..=most
         };
         self.limit.is_none_or(|limit| limit >= Units::ONE && around(pool.limits.limit).contains(&limit))
             && self.refill.is_none_or(|refill| around(pool.limits.refill).contains(&refill))

@@ -131,16 +131,21 @@ fn successful_reply(answered: &Answered) -> Option<(HeaderMap, Bytes)> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use tidegate::{Call, Limiter};
+    use tidegate::{Call, Config, Limiter};
 
     use super::*;
 
     #[test]
     fn candles_are_kept_for_half_a_day_to_a_day_after_a_whole_read_however_many_tails_follow() {
-        let range =
-            json!({ "coin": "BTC", "interval": "1m", "startTime": 0, "endTime": 1_800_000_000_000_u64 });
-        let call = Call::post("/info").body(json!({ "type": "candleSnapshot", "req": range }).to_string());
-        let (limiter, headers) = (Limiter::builder("hyperliquid").build().unwrap(), HeaderMap::new());
+        let venue = r#"
+            [venues.acme]
+            pools.calls = { limit = 10, period = "1s" }
+            [venues.acme.routes."POST /candles"]
+            mutating = false
+            share = { keep = "2s", interval = "size", range = ["from", "to"], candles = "t", newest = 5000 }"#;
+        let limiter = Limiter::builder("acme").config(&Config::parse(venue).unwrap()).build().unwrap();
+        let range = json!({ "size": "1m", "from": 0, "to": 1_800_000_000_000_u64 });
+        let (call, headers) = (Call::post("/candles").body(range.to_string()), HeaderMap::new());
         let series = limiter.quote(&call).unwrap().sharing(&call, &headers).unwrap().series.unwrap();
         let reply =
             json!(Vec::from_iter((0..9).map(|at| json!({ "t": 1_799_999_400_000_u64 + at * 60_000 }))));

@@ -81,7 +81,7 @@ fn a_stated_limit_stays_under_the_users_and_nonsense_teaches_nothing() {
         bench.pool("weight").limit
     };
     assert_eq!([after(200, "2000"), after(200, "6000"), after(200, "2500")], [2_000.0, 3_000.0, 2_500.0]);
-    for nonsense in ["0", "1", "60", "299", "-5", "null", "\"many\"", "1e99", "99999999999", "{}", "12,"] {
+    for nonsense in ["0", "1", "-5", "null", "\"many\"", "1e99", "99999999999", "{}", "12,"] {
         assert_eq!(after(200, nonsense), 2_500.0, "{nonsense}");
     }
     assert_eq!(after(400, "1000"), 2_500.0);
