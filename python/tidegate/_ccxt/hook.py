@@ -6,6 +6,7 @@ inside that, and find the send in progress in a context variable.
 
 import asyncio
 import contextlib
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -201,11 +202,14 @@ class Hook:
         def try_once() -> steps.Steps[Any]:
             return self._try(Send(request, routed, traces), gateway)
 
-        for _ in range(request.retries):
-            with _unless_worth_a_retry(traces):
+        for retried in itertools.count():
+            try:
                 return (yield from watch.past_any_hold(try_once))
+            except internals.errors().OperationFailed:
+                # An order that may have been placed is not sent again.
+                if retried >= request.retries or any(trace.forbids_a_retry() for trace in traces):
+                    raise
             yield self.exchange.sleep(request.retry_delay_ms or 0)
-        return (yield from watch.past_any_hold(try_once))
 
     def _try(self, send: Send, gateway: Gateway | None) -> steps.Steps[Any]:
         """Waits until a request may go, and sends it once."""
@@ -433,13 +437,3 @@ def _promptly(seconds: float, fetch: Callable[..., Any], request: Signed) -> ste
         )
     except (TimeoutError, asyncio.TimeoutError) as error:
         raise internals.errors().RequestTimeout("the gateway did not answer") from error
-
-
-@contextlib.contextmanager
-def _unless_worth_a_retry(traces: list[Trace]) -> Iterator[None]:
-    """Swallows what ccxt would retry, but not after an order that may have been placed."""
-    try:
-        yield
-    except internals.errors().OperationFailed:
-        if any(trace.forbids_a_retry() for trace in traces):
-            raise

@@ -24,6 +24,13 @@ _LAYOUTS = (
 # `throttle`.
 OLDEST = "4.4.91"
 
+# The params that `fetch2` takes out before it signs.
+_RETRY_PARAMS = frozenset(
+    {
+        *("maxRetriesOnFailure", "defaultMaxRetriesOnFailure", "callerMethodName"),
+        *("maxRetriesOnFailureDelay", "defaultMaxRetriesOnFailureDelay"),
+    }
+)
 _DRAFT_LASTS_SECONDS = 0.005
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 
@@ -107,10 +114,8 @@ class Request:
         self.path = str(path)
         self.api: tuple[str, ...] = (api,) if isinstance(api, str) else tuple(api)
 
-        option = exchange.handle_option_and_params
-        retries, params = option(params, path, "maxRetriesOnFailure", 0)
-        self.retry_delay_ms, params = option(params, path, "maxRetriesOnFailureDelay", 0)
-        self.retries = int(retries)
+        if isinstance(params, dict) and not _RETRY_PARAMS.isdisjoint(params):
+            _, _, params = self._retry_options(params)
 
         self._stale_at = time.monotonic() + _DRAFT_LASTS_SECONDS
         self._draft = draft = exchange.sign(path, api, method, params, *rest)
@@ -120,6 +125,21 @@ class Request:
         self.body = draft.get("body") if isinstance(draft.get("body"), str | bytes) else None
         # What names the account, if the request is signed.
         self.api_key = (credential_of(exchange) or exchange.id) if self._is_signed(draft) else None
+
+    @property
+    def retries(self) -> int:
+        return self._retry_options(copied(self._given[3]))[0]
+
+    @property
+    def retry_delay_ms(self) -> float | None:
+        return self._retry_options(copied(self._given[3]))[1]
+
+    def _retry_options(self, params: Any) -> tuple[int, float | None, Any]:
+        """The count, the delay and the other params. ccxt is slow to look them up, and few calls need them."""
+        option = self.exchange.handle_option_and_params
+        retries, params = option(params, self._given[0], "maxRetriesOnFailure", 0)
+        delay, params = option(params, self._given[0], "maxRetriesOnFailureDelay", 0)
+        return int(retries), delay, params
 
     def _is_signed(self, draft: dict[str, Any]) -> bool:
         """Whether the request is signed. One that is signed with a JWT or a wallet does not show the key.
