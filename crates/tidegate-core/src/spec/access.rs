@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use http::Uri;
+use http::uri::Authority;
 use serde_json::Value;
 
 use super::document::Node;
@@ -108,7 +109,13 @@ impl Access {
 
     /// Reads a proxy's URL. `None` if it is of a kind that cannot be used.
     pub fn parse_proxy(text: &str) -> Option<Uri> {
-        url(text, &["http", "socks5", "socks5h"]).filter(|url| url.port_u16().is_some())
+        // A bracket in the login can pair with one in the host, so the host is checked by itself too.
+        let has_host = |url: &Uri| {
+            let host =
+                url.authority().and_then(|all| all.as_str().rsplit('@').next()?.parse::<Authority>().ok());
+            host.is_some_and(|host| host.port_u16().is_some())
+        };
+        url(text, &["http", "socks5", "socks5h"]).filter(has_host)
     }
 
     pub(crate) fn host_named(&self, name: &str) -> Option<&Uri> {

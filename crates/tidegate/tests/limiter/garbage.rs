@@ -109,6 +109,13 @@ fn no_proxy_exempts_an_ip_address_by_a_star_and_nothing_by_an_empty_entry() {
 }
 
 #[test]
+fn a_proxy_whose_host_is_valid_only_together_with_its_login_is_refused() {
+    let parse = tidegate::embed::Access::parse_proxy;
+    assert_eq!(parse("http://a[::0:b@c]d:80"), None);
+    assert!(parse("http://a:b@[::1]:80").is_some());
+}
+
+#[test]
 fn json_within_text_within_json_cannot_overflow_the_stack() {
     let nest = |inner: String, _| {
         let quoted = inner.replace('\\', "\\u005c").replace('"', "\\u0022");
