@@ -187,8 +187,9 @@ fn costs_with_no_report_are_not_counted_again_when_a_slow_calls_report_includes_
     for _ in 0..5 {
         bench.answer(candles(), 200, &[(WEIGHT, "-1")], "[]");
     }
-    bench.finish(slow, 200, &[(WEIGHT, "12")], "[]");
-    assert_eq!(bench.pool("weight").used, 12.0);
+    bench.finish(slow, 200, &[(WEIGHT, "15")], "[]");
+    // The bench has spent 3 on learning the clock.
+    assert_eq!(bench.pool("weight").used, 15.0);
 }
 
 #[test]
