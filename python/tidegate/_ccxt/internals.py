@@ -135,7 +135,7 @@ class Request:
         return self._retry_options(copied(self._given[3]))[1]
 
     def _retry_options(self, params: Any) -> tuple[int, float | None, Any]:
-        """The count, the delay and the other params. ccxt is slow to look them up, and few calls need them."""
+        """The count, the delay and the other params. ccxt is slow to find them, and few calls need them."""
         option = self.exchange.handle_option_and_params
         retries, params = option(params, self._given[0], "maxRetriesOnFailure", 0)
         delay, params = option(params, self._given[0], "maxRetriesOnFailureDelay", 0)
